@@ -10,11 +10,11 @@ from contextlib import suppress
 import atheris
 
 with atheris.instrument_imports(include=["buildcfg"]):
-    from buildcfg.binary.blob import Blob, Corrupt
-    from buildcfg.binary.conda import read_conda
-    from buildcfg.binary.read import read_binary
-    from buildcfg.binary.wheel import read_wheel
-    from buildcfg.host.ld_cache import read_cache
+    from buildcfg.elf.blob import Blob, Corrupt
+    from buildcfg.elf.read import read_binary
+    from buildcfg.sources.conda import read_conda
+    from buildcfg.sources.wheel import read_wheel
+    from buildcfg.target.ld_cache import read_cache
 
 READERS = {
     # ELF files and archives, with their symbols and device code: the seeds decide which.

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable
 
-from buildcfg.binary.inputs import Inputs, read_inputs
-from buildcfg.binary.parallel import Progress
+from buildcfg.elf.parallel import Progress
 from buildcfg.errors import InputError
 from buildcfg.facts.linkers import Linker
 from buildcfg.loader import Environment
 from buildcfg.requirements import Subject
+from buildcfg.sources.inputs import Inputs, read_inputs
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from buildcfg.api.artifacts import PathLike, Paths, path_list, read_artifacts
-from buildcfg.binary.inputs import Inputs
-from buildcfg.binary.parallel import Progress
-from buildcfg.binary.records import Binary
+from buildcfg.elf.parallel import Progress
+from buildcfg.elf.records import Binary
 from buildcfg.errors import InputError
 from buildcfg.findings import Verdict
-from buildcfg.host.disk import Disk
-from buildcfg.host.machine import read_machine
 from buildcfg.profile import Profile, Waiver
 from buildcfg.requirements import Subject
 from buildcfg.requirements.site import Site
 from buildcfg.rules._diagnose import diagnose
+from buildcfg.sources.inputs import Inputs
+from buildcfg.target.disk import Disk
+from buildcfg.target.machine import read_machine
 
 _ANY_BUILD = Waiver("feature-missing", "*", "This records a machine, which runs CPU builds too.")
 

@@ -3,9 +3,9 @@
 import io
 from typing import IO
 
+from buildcfg.logs.explanation import Explanation, explanation_of
+from buildcfg.logs.symptoms import find_symptoms
 from buildcfg.rules import all_rules
-from buildcfg.rules._explanation import Explanation, explanation_of
-from buildcfg.rules._symptoms import find_symptoms
 
 
 def explain(log: str | IO[bytes]) -> list[Explanation]:

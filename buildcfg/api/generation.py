@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from buildcfg.api.planning import accepted_plan
 from buildcfg.emit import FORMATS
 from buildcfg.emit.environment import beyond_env
 from buildcfg.errors import BuildcfgError, suggestion
-from buildcfg.plan import make_plan
 from buildcfg.profile import Profile
 
 __all__ = ["FORMATS", "Generated", "generate", "generate_with_warnings"]
@@ -24,7 +24,7 @@ def generate(profile: Profile, format: str = "cmake") -> str:
 def generate_with_warnings(profile: Profile, format: str = "cmake") -> Generated:
     if format not in FORMATS:
         raise BuildcfgError(f"unknown format {format!r}; {suggestion(format, FORMATS)}")
-    plan = make_plan(profile)
+    plan = accepted_plan(profile)
     warnings = [f"[{finding.rule}] {finding.message}. {finding.fix}" for finding in plan.warnings]
     if format == "env" and (promises := beyond_env(plan)):
         warnings.append(

@@ -1,7 +1,7 @@
 """`inspect` and `diff`."""
 
 from buildcfg.api.artifacts import Paths, examine
-from buildcfg.binary.parallel import Progress
+from buildcfg.elf.parallel import Progress
 from buildcfg.errors import InputError
 from buildcfg.requirements.changes import Change, changes
 from buildcfg.requirements.summary import Requirements, summarise

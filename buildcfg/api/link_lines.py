@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from buildcfg.binary.read import MAGICS
+from buildcfg.elf.read import MAGICS
 from buildcfg.errors import InputError
 
 _NINJA_LINK = re.compile(r"^build (.+?)(?<!\$): \w+_LINKER\S* (.*)\n((?:  .*\n)*)", re.MULTILINE)

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from buildcfg.api.artifacts import Paths, examine
-from buildcfg.binary.parallel import Progress
+from buildcfg.elf.parallel import Progress
 from buildcfg.findings import Verdict
 from buildcfg.profile import Profile
 from buildcfg.rules import all_rules
@@ -27,7 +27,7 @@ def verify(
     """Hold files, folders and packages together against a profile."""
     linker = profile.linker
     if linker and linker.path:
-        from buildcfg.host.linker import ask_linker
+        from buildcfg.target.linker import ask_linker
 
         linker = ask_linker(linker.path)
     subject = examine(paths, search, progress, linker)

@@ -11,9 +11,9 @@ from buildcfg.api.explanation import explain
 from buildcfg.cli.output import wants_colour
 from buildcfg.cli.reporting import format_option
 from buildcfg.errors import BuildcfgError, InputError, suggestion
+from buildcfg.logs.explanation import Explanation
 from buildcfg.report import explanation as report
 from buildcfg.rules import all_rules, rule, rule_ids
-from buildcfg.rules._explanation import Explanation
 from buildcfg.rules._rule import Rule
 
 

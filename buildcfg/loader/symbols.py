@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from buildcfg.binary.records import UNVERSIONED, VersionNeed
-from buildcfg.binary.symbols import symbol_key
+from buildcfg.elf.records import UNVERSIONED, VersionNeed
+from buildcfg.elf.symbols import symbol_key
 from buildcfg.loader.process import Loaded, Process
 from buildcfg.loader.tree import File
 

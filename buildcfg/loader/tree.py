@@ -6,11 +6,11 @@ import re
 import stat
 from dataclasses import dataclass
 
-from buildcfg.binary.blob import Corrupt
-from buildcfg.binary.inputs import Inputs
-from buildcfg.binary.read import read_file
-from buildcfg.binary.records import Binary, Package
+from buildcfg.elf.blob import Corrupt
+from buildcfg.elf.read import read_file
+from buildcfg.elf.records import Binary, Package
 from buildcfg.findings import Unreadable
+from buildcfg.sources.inputs import Inputs
 
 # Each package gets a folder that no disk has, since no real name holds a NUL.
 _MOUNT = "/\0"

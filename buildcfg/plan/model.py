@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from buildcfg.findings import Finding
+from buildcfg.findings import Finding, Severity
 from buildcfg.profile import Profile
 
 
@@ -25,6 +25,15 @@ class Setting(NamedTuple):
     needs_cmake: str = ""
 
 
+class Objection(NamedTuple):
+    """A promise that a project cannot keep, in the words of its project file."""
+
+    rule: str
+    severity: Severity
+    reason: str
+    fix: str
+
+
 @dataclass(frozen=True)
 class Plan:
     profile: Profile
@@ -36,7 +45,8 @@ class Plan:
     omitted: tuple[Setting, ...]
     """Standard variables that this project must not see, but any other should."""
     quirks: tuple[str, ...]
-    warnings: tuple[Finding, ...]
+    objections: tuple[Objection, ...]
+    warnings: tuple[Finding, ...] = ()
 
     @property
     def choices(self) -> dict[str, str]:

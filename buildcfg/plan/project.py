@@ -7,9 +7,8 @@ from typing import NamedTuple
 from packaging.version import InvalidVersion, Version
 
 from buildcfg.errors import ProfileError, suggestion
-from buildcfg.findings import Finding
 from buildcfg.plan.cuda import GpuCode
-from buildcfg.plan.model import Decision, Setting
+from buildcfg.plan.model import Decision, Objection, Setting
 from buildcfg.plan.project_file import (
     FORMATS,
     FOUND,
@@ -18,7 +17,6 @@ from buildcfg.plan.project_file import (
     ProjectFile,
     read_project_file,
 )
-from buildcfg.plan.refusals import finding
 from buildcfg.profile.values import is_file_name
 
 _SHIPPED = Path(__file__).parent / "projects"
@@ -76,17 +74,19 @@ class Project(NamedTuple):
     def names(self, kind: str, situation: Situation) -> tuple[str, ...]:
         return tuple(name for entry in self._entries(kind, situation) for name in entry["name"])
 
-    def findings(self, situation: Situation) -> Iterator[Finding]:
+    def objections(self, situation: Situation) -> Iterator[Objection]:
         for entry in self._entries("refuse", situation):
-            yield finding(entry["rule"], f"{self.label}: {entry['reason']}", entry["fix"])
+            yield Objection(
+                entry["rule"], "error", f"{self.label}: {entry['reason']}", entry["fix"]
+            )
         for entry in self._entries("warn", situation):
             message = f"{self.label}: {entry['reason']}"
-            yield finding(entry["rule"], message, entry["fix"], "warning")
+            yield Objection(entry["rule"], "warning", message, entry["fix"])
         newest = self.file.newest.release if self.file.newest else ()
         # A file that knows 2.14 knows 2.14.1.
         if self.version and self.version.release[: len(newest)] > newest:
             message = f"{self.label} is unknown: it gets the settings of {self.file.newest}"
-            yield finding("feature-missing", message, "Verify the build.", "warning")
+            yield Objection("feature-missing", "warning", message, "Verify the build.")
 
     def _entries(self, kind: str, situation: Situation) -> Iterator[Entry]:
         cuda = situation.values.get("cuda_version")

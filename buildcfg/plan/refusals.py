@@ -1,10 +1,29 @@
 """Promises of a profile that no build can keep together."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from buildcfg.findings import Finding, Severity
+from buildcfg.findings import Finding, Refusal, Severity
+from buildcfg.plan.model import Plan
 from buildcfg.profile import Profile
+from buildcfg.rules import apply_waivers, profile_findings
 from buildcfg.rules._rule import PROFILE
+
+
+def reviewed(plan: Plan) -> Plan:
+    """The plan with its warnings. Raises Refusal if the profile cannot work."""
+    profile = plan.profile
+    findings = [*profile_findings(profile), *contradictions(profile)]
+    findings += [finding(o.rule, o.reason, o.fix, o.severity) for o in plan.objections]
+    standing, waived = apply_waivers(findings, profile)
+    if errors := tuple(finding for finding in standing if finding.severity == "error"):
+        raise Refusal(errors)
+    overridden = [
+        replace(entry.finding, severity="warning", fix=f"Waived: {entry.reason}")
+        for entry in waived
+        if entry.finding.severity == "error"
+    ]
+    return replace(plan, warnings=(*standing, *overridden))
 
 
 def finding(rule: str, message: str, fix: str, severity: Severity = "error") -> Finding:

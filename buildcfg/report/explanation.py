@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterable
 
+from buildcfg.logs.explanation import Explanation
 from buildcfg.report.text import Painter, printable
-from buildcfg.rules._explanation import Explanation
 from buildcfg.rules._rule import Rule
 
 _WIDTH = 100

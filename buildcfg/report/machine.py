@@ -8,10 +8,10 @@ from buildcfg.facts.containers import CAPABILITIES_VARIABLE, CAPABILITY_STEMS, R
 from buildcfg.facts.drivers import Driver, branch_of
 from buildcfg.facts.symbols import LIBCUDA, NVML
 from buildcfg.facts.tables import dotted
-from buildcfg.host.driver_copy import DriverCopy, compat_locations, version_of
 from buildcfg.loader.process import ALREADY_LOADED
 from buildcfg.report.text import Painter, first_few, printable
 from buildcfg.requirements.site import Site
+from buildcfg.target.driver_copy import DriverCopy, compat_locations, version_of
 
 _PLATFORMS = {"linux": "", "wsl": "WSL", "tegra": "Tegra"}
 

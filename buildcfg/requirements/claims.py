@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from buildcfg.binary.records import Package
+from buildcfg.elf.records import Package
 from buildcfg.facts.libraries import glibc_of_manylinux
 from buildcfg.facts.tables import Version, dotted
 from buildcfg.facts.toolkits import toolkits

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from buildcfg.binary.records import Binary
+from buildcfg.elf.records import Binary
 from buildcfg.facts.containers import (
     APPTAINER_FOLDER,
     CAPABILITY_STEMS,
@@ -14,13 +14,13 @@ from buildcfg.facts.containers import (
 from buildcfg.facts.drivers import Driver, DriverRange
 from buildcfg.facts.libraries import DriverLibrary, driver_libraries, driver_library, stem
 from buildcfg.facts.symbols import LIBCUDA, NVML
-from buildcfg.host.driver_copy import DriverCopy, describe_copy
-from buildcfg.host.machine import Machine
 from buildcfg.loader import File, Loaded, Process
 from buildcfg.loader.process import Candidate
 from buildcfg.profile import GpuTarget, Profile
 from buildcfg.requirements.cuda import is_driver_copy, is_stub
 from buildcfg.requirements.subject import Subject
+from buildcfg.target.driver_copy import DriverCopy, describe_copy
+from buildcfg.target.machine import Machine
 
 OFF_THE_PATH = "no search path"
 

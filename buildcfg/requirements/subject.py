@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from buildcfg.binary.inputs import Inputs
 from buildcfg.facts.linkers import Linker
 from buildcfg.facts.numerics import blas_named, openmp_named
 from buildcfg.loader import (
@@ -20,6 +19,7 @@ from buildcfg.loader import (
 )
 from buildcfg.requirements.cuda import CudaUse, cuda_use
 from buildcfg.requirements.numerics import Numerics, NumericsFinder, python_extension
+from buildcfg.sources.inputs import Inputs
 
 
 class Subject:

@@ -4,10 +4,10 @@ import shlex
 
 from buildcfg.facts.containers import REMEDIES
 from buildcfg.facts.symbols import LIBCUDA
-from buildcfg.host.driver_copy import DriverCopy, compat_locations
-from buildcfg.host.machine import Machine
 from buildcfg.loader.process import Candidate
 from buildcfg.requirements.site import OFF_THE_PATH, Site
+from buildcfg.target.driver_copy import DriverCopy, compat_locations
+from buildcfg.target.machine import Machine
 
 
 def put_first(folder: str) -> str:

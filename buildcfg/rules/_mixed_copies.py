@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from buildcfg.binary.symbols import symbol_key
+from buildcfg.elf.symbols import symbol_key
 from buildcfg.facts.libraries import stem
 from buildcfg.findings import Finding
 from buildcfg.loader import File, Link, Loaded

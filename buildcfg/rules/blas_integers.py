@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import combinations
 
-from buildcfg.binary.symbols import symbol_key
+from buildcfg.elf.symbols import symbol_key
 from buildcfg.facts.numerics import BLAS_TITLES
 from buildcfg.findings import Finding
 from buildcfg.loader import File

@@ -4,12 +4,12 @@ from buildcfg.facts.symbols import LIBCUDA
 from buildcfg.facts.tables import dotted
 from buildcfg.facts.toolkits import runtime_floor
 from buildcfg.findings import Finding
-from buildcfg.host.driver_copy import DriverCopy
-from buildcfg.host.machine import GPUS_FOLDER, MODULE_FILE
 from buildcfg.profile import Profile
 from buildcfg.requirements.site import Need, Site
 from buildcfg.rules._advice import get_libraries, get_newer_cuda, prefer
 from buildcfg.rules._rule import MACHINE, Outcomes, Rule, Symptom, some
+from buildcfg.target.driver_copy import DriverCopy
+from buildcfg.target.machine import GPUS_FOLDER, MODULE_FILE
 
 _UNVERSIONED = {"libcuda": "libcuda.so", "libnvidia-ml": "libnvidia-ml.so"}
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from buildcfg.binary.records import UNVERSIONED
+from buildcfg.elf.records import UNVERSIONED
 from buildcfg.facts.libraries import (
     is_system_library,
     is_system_symbol,

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from buildcfg.binary.blob import Corrupt
-from buildcfg.host.ld_cache import read_cache
-from buildcfg.host.machine import read_machine
+from buildcfg.elf.blob import Corrupt
+from buildcfg.target.ld_cache import read_cache
+from buildcfg.target.machine import read_machine
 from support.elves import executable, library, runpath, sh
 from support.parts import program
 from support.roots import CUDA, INTERPRETER, SYSTEM, ldconfig, system_library

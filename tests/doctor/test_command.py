@@ -101,7 +101,7 @@ def test_the_api(node):
 def test_bare_doctor_imports_nothing_heavy_and_nothing_that_runs_code(node):
     command = [sys.executable, "-X", "importtime", "-m", "buildcfg", "doctor", "--root", node.path]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "buildcfg.host.machine" in done.stderr
+    assert "buildcfg.target.machine" in done.stderr
     for module in ("jinja2", "elftools", "subprocess", "ctypes", "zstandard"):
         assert f" {module}\n" not in done.stderr
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import buildcfg
+from buildcfg.logs.symptoms import telling_words
 from buildcfg.rules import all_rules, rule_ids
-from buildcfg.rules._symptoms import telling_words
 from support.verdicts import run
 
 # Error lines from public reports and from reproductions of them; the rules are model-labelled.

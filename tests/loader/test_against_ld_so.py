@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from buildcfg.binary.inputs import read_inputs
 from buildcfg.loader import Environment, FileTree, Loader, SymbolResolver
+from buildcfg.sources.inputs import read_inputs
 from support.elves import c_source, compile_to, rpath, runpath
 
 FOLDERS = ["a", "b", "c", "c/d"]

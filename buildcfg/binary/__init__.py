@@ -1,1 +1,0 @@
-"""Bytes to frozen records: ELF files, static archives, device code, wheels and conda packages."""

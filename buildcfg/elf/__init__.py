@@ -1,0 +1,1 @@
+"""Bytes to frozen records: ELF files, static archives and device code."""

@@ -1,0 +1,139 @@
+"""Shared libraries and programs."""
+
+import os
+from collections.abc import Iterator
+
+from buildcfg.elf import dynamic as dyn
+from buildcfg.elf import structure
+from buildcfg.elf.blob import Blob, Corrupt
+from buildcfg.elf.device_link import linked_device_code
+from buildcfg.elf.marks import WIDTH_FUNCTIONS, read_marks
+from buildcfg.elf.records import Binary, Marks, Segment
+from buildcfg.facts.libraries import driver_library
+
+_MAX_WRITABLE_DATA = 1 << 20
+# R_*_COPY, and the offset into static TLS. GNU ld sets no DF_STATIC_TLS on aarch64.
+_RELOCATIONS = {structure.EM_X86_64: (5, 18), structure.EM_AARCH64: (1024, 1030)}
+
+
+def read_linked(file: Blob, header: structure.Header) -> Binary | None:
+    """None for a file of separate debug information."""
+    segments, sections = (
+        structure.read_segments(file, header),
+        structure.read_sections(file, header),
+    )
+    if any(s.type == structure.SHT_NOBITS and s.name in (b".text", b".dynamic") for s in sections):
+        return None
+    loads = [segment for segment in segments if segment.type == structure.PT_LOAD]
+    if not loads:
+        raise Corrupt("corrupt: it has no loadable segment")
+    contents = {load: file.part(load.offset, load.file_size, "segment") for load in loads}
+    dynamic = dyn.Dynamic(file, segments)
+    is_program = _is_program(header, segments, dynamic)
+    copy, tls_offset = _RELOCATIONS.get(header.machine, (-1, -1))
+    symbols = dynamic.symbols(sections, dynamic.relocated_symbols(copy) if is_program else [])
+    exports = symbols.exports(dynamic.version_definitions())
+    width_code = {
+        name: dynamic.at_address(address).peek(0, min(size, 4096))
+        for name in WIDTH_FUNCTIONS
+        if (index := exports.index(name)) is not None
+        for address, size in [symbols.extent(index)]
+    }
+    imports = dynamic.imports(symbols)
+    del symbols
+    soname = next(reversed(dynamic.texts(dyn.DT_SONAME)), None)
+    # A real driver library holds tens of megabytes of strings, none of which says more than this.
+    if driver_library(soname or "") and any(n.matching("ioctl") for n in imports.values()):
+        marks = Marks(talks_to_kernel_driver=True)
+    else:
+        marks = read_marks(*_data_and_code(file, sections, contents), width_code, soname or "")
+    stack_flags = [segment.flags for segment in segments if segment.type == structure.PT_GNU_STACK]
+    tls = sum(
+        structure.round_up(s.memory_size, s.align or 1)
+        for s in segments
+        if s.type == structure.PT_TLS
+    )
+    lost_device_code = not sections and (
+        "cudart" in marks.embedded or any("cudart" in name for name in dynamic.texts(dyn.DT_NEEDED))
+    )
+    return Binary(
+        kind="program" if is_program else "library",
+        machine=structure.machine_name(header.machine),
+        size=file.size,
+        soname=soname,
+        interpreter=_interpreter(file, segments) if is_program else None,
+        needed=dynamic.texts(dyn.DT_NEEDED),
+        # The loader ignores DT_RPATH where there is a DT_RUNPATH.
+        rpath=() if dyn.DT_RUNPATH in dynamic else dynamic.folders(dyn.DT_RPATH),
+        runpath=dynamic.folders(dyn.DT_RUNPATH),
+        skips_default_folders=bool(dynamic.value(dyn.DT_FLAGS_1) & dyn.DF_1_NODEFLIB),
+        imports=imports,
+        exports=exports,
+        segments=tuple(loads),
+        # Without the segment, x86-64 defaults to an executable stack and aarch64 does not.
+        executable_stack=(
+            bool(stack_flags[-1] & structure.PF_X)
+            if stack_flags
+            else header.machine == structure.EM_X86_64
+        ),
+        static_tls=tls if tls and dynamic.relocated_symbols(tls_offset) else 0,
+        notes=dict(_notes(file, segments, sections)),
+        marks=marks,
+        device_code=linked_device_code(file, sections),
+        features=dict.fromkeys(_linker_features(file, sections, dynamic), ()),
+        hidden_content="its section headers are stripped" if lost_device_code else "",
+    )
+
+
+def _is_program(header: structure.Header, segments: list[Segment], dynamic: dyn.Dynamic) -> bool:
+    if header.type == structure.ET_EXEC or dynamic.value(dyn.DT_FLAGS_1) & dyn.DF_1_PIE:
+        return True
+    # Old linkers set no PIE flag, and some libraries, libc among them, name an interpreter.
+    return dyn.DT_DEBUG in dynamic and any(s.type == structure.PT_INTERP for s in segments)
+
+
+def _interpreter(file: Blob, segments: list[Segment]) -> str | None:
+    offsets = [segment.offset for segment in segments if segment.type == structure.PT_INTERP]
+    return os.fsdecode(file.string(offsets[0])) if offsets else None
+
+
+def _linker_features(
+    file: Blob, sections: list[structure.Section], dynamic: dyn.Dynamic
+) -> list[str]:
+    compressed = (section for section in sections if section.flags & structure.SHF_COMPRESSED)
+    features = {structure.compression_feature(file, each.offset, each.align) for each in compressed}
+    return sorted(features) + ["relr"] * (dyn.DT_RELR in dynamic)
+
+
+def _data_and_code(
+    file: Blob, sections: list[structure.Section], loads: dict[Segment, Blob]
+) -> tuple[list[Blob], list[Blob]]:
+    if not sections:
+        return list(loads.values()), [loads[load] for load in loads if load.flags & structure.PF_X]
+    return (
+        [section.content(file) for section in sections if _holds_strings(section)],
+        [section.content(file) for section in sections if section.name == b".text"],
+    )
+
+
+def _holds_strings(section: structure.Section) -> bool:
+    if section.type != structure.SHT_PROGBITS:
+        return False
+    small_data = section.name == b".data" and section.size <= _MAX_WRITABLE_DATA
+    return small_data or section.name.startswith((b".rodata", b".lrodata"))
+
+
+def _notes(
+    file: Blob, segments: list[Segment], sections: list[structure.Section]
+) -> Iterator[tuple[str, str]]:
+    for segment in segments:
+        if segment.type == structure.PT_NOTE:
+            content = file.read(segment.offset, segment.file_size, "note")
+            for owner, text in structure.notes(content, segment.align):
+                if owner == b"buildcfg":
+                    key, _, value = text.rstrip(b"\0").decode("latin-1").partition("=")
+                    yield key, value
+    for section in sections:
+        if section.name == b".note.cuda.fwd_compatibility":
+            content = section.content(file).peek(0, 1 << 16)
+            yield "compat", content[content.find(b"{") : content.rfind(b"}") + 1].decode("latin-1")

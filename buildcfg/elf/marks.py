@@ -1,0 +1,104 @@
+"""Libraries known by their strings, which survive static linking, renaming and strip."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from buildcfg.elf.blob import Blob
+from buildcfg.elf.records import Marks
+from buildcfg.facts.libraries import is_nvidias_own
+from buildcfg.facts.numerics import blas_named
+from buildcfg.facts.tables import Version
+
+# Each is a string that the library holds and that its callers have no reason to.
+_SIGNATURES = {
+    b"OPENBLAS_BLOCK_FACTOR": "openblas",
+    b"Math Kernel Library Version": "mkl",
+    b"libblis: Aborting.": "blis",
+    b"libgomp: \0": "gnu",
+    b" OMP library type: ": "kmp",
+    b"/dev/nvidia": "driver",
+    b"terminate called after throwing an instance of '\0": "libstdc++",
+}
+_CUDA_SIGNATURES = {
+    b"cudaErrorInsufficientDriver\0": "cudart",
+    b" NCCL INFO ": "nccl",
+    b"CUDNN_LOGDEST_DBG": "cudnn",
+}
+
+_OPENBLAS_CONFIGS = tuple(
+    f"{prefix}openblas_get_config{suffix}" for prefix in ("", "scipy_") for suffix in ("", "64_")
+)
+_BLIS_WIDTH = "bli_info_get_blas_int_type_size"
+WIDTH_FUNCTIONS = (*_OPENBLAS_CONFIGS, _BLIS_WIDTH)
+
+_OVERLAP = 128
+
+
+def read_marks(
+    data: list[Blob], code: list[Blob], width_code: Mapping[str, bytes], soname: str
+) -> Marks:
+    """`width_code` has the machine code of those WIDTH_FUNCTIONS that the file exports."""
+    embedded: set[str] = set()
+    opens: set[str] = set()
+    # NVIDIA's libraries have the most data by far, and only their CUDA runtime matters.
+    signatures = {} if is_nvidias_own(soname) else _SIGNATURES
+    for chunk in _chunks(data):
+        embedded.update(name for signature, name in signatures.items() if signature in chunk)
+        opens.update(match.decode() for match in _NVIDIA_LIBRARY.findall(chunk))
+    if "libcuda.so.1" in opens or any(name.startswith("libnvidia-ml") for name in opens):
+        wanted = [item for item in _CUDA_SIGNATURES.items() if signatures or item[1] == "cudart"]
+        for chunk in _chunks(data):
+            embedded.update(name for text, name in wanted if text in chunk)
+    if "libcuda.so.1" not in opens:
+        embedded.discard("cudart")
+    if "kmp" in embedded:
+        embedded.remove("kmp")
+        embedded.add("intel" if _search(rb"Intel\(R\) OMP library type", data) else "llvm")
+    if width_code.keys() & _OPENBLAS_CONFIGS or blas_named(soname) == "openblas":
+        embedded.add("openblas")
+    date = _search(rb"\x00(20[1-4]\d[01]\d[0-3]\d)\x00", data) if "mkl" in embedded else None
+    return Marks(
+        frozenset(embedded - {"driver"}),
+        frozenset(opens),
+        _cudart_version(code) if "cudart" in embedded else None,
+        _blas_integers(data, width_code) if "openblas" in embedded or width_code else None,
+        int(date[1]) if date else None,
+        "driver" in embedded,
+    )
+
+
+_NVIDIA_LIBRARY = re.compile(rb"(lib(?:cuda|cudnn|nv)[\w-]{0,40}\.so(?:\.\d+){0,3})\x00")
+
+
+def _chunks(regions: list[Blob]) -> Iterator[bytes]:
+    for region in regions:
+        yield from region.chunks(_OVERLAP)
+
+
+def _search(pattern: bytes, regions: list[Blob]) -> re.Match[bytes] | None:
+    return next(filter(None, (re.search(pattern, chunk) for chunk in _chunks(regions))), None)
+
+
+def _cudart_version(code: list[Blob]) -> Version | None:
+    """The constant in cudaRuntimeGetVersion: `if (version) *version = 12040; return 0;`."""
+    stores = rb"(?s)\x48\x85\xff\x74.\xc7\x07(..)\x00\x00\x31\xc0\xc3"
+    # The runtime comes last on a link line, so its code lies near the end.
+    for chunk in (chunk for region in code for chunk in region.chunks(_OVERLAP, backwards=True)):
+        for stored in reversed(re.findall(stores, chunk)):
+            major, rest = divmod(int.from_bytes(stored, "little"), 1000)
+            if 9 <= major < 20 and rest in range(0, 200, 10):
+                return major, rest // 10
+    return None
+
+
+def _blas_integers(data: list[Blob], width_code: Mapping[str, bytes]) -> int | None:
+    if _BLIS_WIDTH in width_code:
+        # `mov $width, %eax` or `mov w0, #width`.
+        returns = {32: rb"\xb8\x20\0\0\0|\x00\x04\x80\x52", 64: rb"\xb8\x40\0\0\0|\x00\x08\x80\x52"}
+        code = width_code[_BLIS_WIDTH]
+        return next((width for width, how in returns.items() if re.search(how, code)), None)
+    # The compiler may cut OpenBLAS's configuration string into immediates of eight bytes.
+    in_code = any(re.search(rb"USE64|64BIT|BITINT", code) for code in width_code.values())
+    if in_code or _search(rb"USE64BITINT", data):
+        return 64
+    return 32 if width_code or _search(rb"OpenBLAS \d\.\d+\.\d+ ", data) else None

@@ -1,0 +1,1 @@
+"""An error line or a build log to its causes."""

@@ -1,0 +1,1 @@
+"""Folders, wheels and conda packages: each gives binary files and the packages that own them."""
