@@ -4,8 +4,8 @@ import struct
 from dataclasses import replace
 
 from buildcfg.elf.blob import Blob
+from buildcfg.elf.device_code import DeviceCode, Unit
 from buildcfg.elf.fatbin import DeviceCodeReader
-from buildcfg.elf.records import DeviceCode, Unit
 from buildcfg.elf.structure import Section
 
 # A record of .nvFatBinSegment: magic, version, the address of a unit, and one more pointer.

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from buildcfg.elf import payload
 from buildcfg.elf.blob import Blob, Corrupt
-from buildcfg.elf.records import DeviceCode, Image, Unit
+from buildcfg.elf.device_code import DeviceCode, Image, Unit
 from buildcfg.elf.structure import round_up
 from buildcfg.facts.tables import Version
 from buildcfg.facts.toolkits import toolkits

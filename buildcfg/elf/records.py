@@ -4,47 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from buildcfg.elf.device_code import DeviceCode
 from buildcfg.elf.symbols import Exports, Names
 from buildcfg.facts.tables import Version
 from buildcfg.findings import Unreadable
-
-
-class Image(NamedTuple):
-    """One build of a unit's device code."""
-
-    kind: Literal["sass", "ptx", "lto", "unknown"]
-    sm: int
-    suffix: str
-    isa: Version
-    """The PTX version; empty for the other kinds."""
-    compression: Literal["", "lz4", "zstd"]
-    grouped: bool = False
-
-    @property
-    def target(self) -> str:
-        return f"{self.sm}{self.suffix}"
-
-
-class Unit(NamedTuple):
-    """The device code of one source file. The driver picks one image of each unit."""
-
-    images: tuple[Image, ...]
-    has_kernels: bool
-    relinkable: tuple[Image, ...] = ()
-    """For a device-linked unit, what all its relocatable parts have. The driver links those anew
-    for a GPU that no image suits."""
-
-
-@dataclass(frozen=True, slots=True)
-class DeviceCode:
-    units: Mapping[Unit, int] = field(default_factory=dict)
-    """Each distinct set of images, and how many units have it."""
-    sizes: Mapping[tuple[str, str], int] = field(default_factory=dict)
-    """Stored bytes by kind and target."""
-    toolkits: frozenset[Version] = frozenset()
-
-    def targets(self, kind: str) -> set[tuple[int, str]]:
-        return {(i.sm, i.suffix) for unit in self.units for i in unit.images if i.kind == kind}
 
 
 class VersionNeed(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from buildcfg.elf.records import DeviceCode, Image, Unit
+from buildcfg.elf.device_code import DeviceCode, Image, Unit
 from buildcfg.facts.drivers import ZSTD_FATBIN_DRIVER, Driver, branches, first_driver_for_ptx
 from buildcfg.facts.gpus import ptx_runs_on, sass_runs_on
 from buildcfg.facts.tables import dotted

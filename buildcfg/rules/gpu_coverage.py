@@ -3,7 +3,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from buildcfg.elf.records import DeviceCode
+from buildcfg.elf.device_code import DeviceCode
 from buildcfg.facts.drivers import branch_of, general_release
 from buildcfg.facts.gpus import gpu_label
 from buildcfg.facts.toolkits import find_toolkit
