@@ -3,82 +3,25 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from buildcfg.facts.libraries import GLIBC_LIBRARIES, driver_library
+from buildcfg.loader.records import (
+    NOWHERE,
+    Candidate,
+    Environment,
+    FoundBy,
+    Link,
+    Links,
+    Loaded,
+    Process,
+    Rpaths,
+)
 from buildcfg.loader.tree import File, FileTree, in_package
 
 UNREACHABLE = "its name alone"
 ALREADY_LOADED = "being loaded already"
-
-Rpaths = tuple[tuple[str, str], ...]
-"""Folders, each with the name of the file whose RPATH it is in."""
-
-
-@dataclass(frozen=True)
-class Environment:
-    """What a machine adds to the search. Without one, only `search` is set."""
-
-    search: tuple[str, ...] = ()
-    library_path: tuple[str, ...] = ()
-    preload: tuple[str, ...] = ()
-    cache: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The entries of ld.so.cache: for each name its paths, the preferred one first."""
-    default_folders: tuple[str, ...] = ()
-    working_folder: str | None = None
-    modules: Mapping[str, str] = field(default_factory=dict)
-    """The environment module behind an entry of `library_path`."""
-    mkl_threading: str | None = None
-    """The layer that MKL_THREADING_LAYER makes libmkl_rt open."""
-    is_machine: bool = False
-    """A library that is not found is then missing, where otherwise it is external."""
-
-
-class Candidate(NamedTuple):
-    file: File
-    location: str
-    how: str
-    """What leads the loader there, such as `the RUNPATH of libfoo.so`."""
-
-
-class Link(NamedTuple):
-    """One DT_NEEDED entry and the file that answers it, if any."""
-
-    name: str
-    file: File | None
-    how: str
-
-
-@dataclass(eq=False, slots=True)
-class Loaded:
-    file: File
-    location: str
-    parent: "Loaded | None"
-    rpaths: Rpaths
-    """The RPATH folders of this file and of all that led to it."""
-    links: tuple[Link, ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Process:
-    loaded: tuple[Loaded, ...]
-    """In the order in which symbols are looked up."""
-
-    @property
-    def root(self) -> File:
-        return self.loaded[0].file
-
-    @cached_property
-    def files(self) -> list[File]:
-        return [loaded.file for loaded in self.loaded]
-
-    @cached_property
-    def not_found(self) -> tuple[str, ...]:
-        names = (link.name for loaded in self.loaded for link in loaded.links if not link.file)
-        return tuple(dict.fromkeys(names))
 
 
 class Loader:
@@ -86,7 +29,7 @@ class Loader:
         self.tree = tree
         self.environment = environment
         self._answers: dict[object, Candidate | None] = {}
-        self._links: dict[tuple[Link, ...], tuple[Link, ...]] = {}
+        self._links: dict[tuple[Link, ...], Links] = {}
         self._rpaths = cache(self._inherit_rpaths)
         self._shipped: dict[str, list[File]] = defaultdict(list)
         for file in tree.given:
@@ -110,26 +53,28 @@ class Loader:
 
         def link(name: str, user: Loaded) -> Link:
             if name in by_name:
-                return Link(name, by_name[name], ALREADY_LOADED)
+                return Link(name, by_name[name], FoundBy("already-loaded"))
             found = self.find(name, user)
             if not found:
-                return Link(name, None, "")
+                return Link(name, None, NOWHERE)
             add(found.file, found.location, user)
             by_name[name] = found.file
-            return Link(name, found.file, found.how)
+            return Link(name, found.file, found.found_by)
 
         for entry in entries:
             # $ORIGIN of a program counts from its real file, of a library from the name used.
             is_program = entry.binary.kind == "program"
             add(entry, (is_program and self.tree.resolve(entry.location)) or entry.location, None)
             preloads = self.environment.preload if entry is entries[0] else ()
-            preloaded = [link(name, loaded[entry])._replace(how="LD_PRELOAD") for name in preloads]
+            preloaded = [
+                link(name, loaded[entry])._replace(found_by=FoundBy("preload")) for name in preloads
+            ]
             for user in queue:
                 links = [link(name, user) for name in user.file.binary.needed]
                 if user.file is entry:
                     links[:0] = [preload for preload in preloaded if preload.file]
                 # Thousands of processes in a prefix share these.
-                user.links = self._links.setdefault(tuple(links), tuple(links))
+                user.links = self._links.setdefault(tuple(links), Links(links))
             queue.clear()
         return Process(tuple(loaded.values()))
 
@@ -145,14 +90,14 @@ class Loader:
         machine = user.file.binary.machine
         if not self.environment.is_machine and name in GLIBC_LIBRARIES:
             return
-        for location, how in self._places(name, user):
+        for location, found_by in self._places(name, user):
             file = self.tree.find(location)
             if file and file.binary.kind == "library" and file.binary.machine == machine:
-                yield Candidate(file, location, how)
+                yield Candidate(file, location, found_by)
         if not self.environment.is_machine and not driver_library(name):
             # Python packages often load such a copy themselves first, so it is judged as loaded.
             for file in self.shipped_copies(name, user.file):
-                yield Candidate(file, file.location, UNREACHABLE)
+                yield Candidate(file, file.location, FoundBy("shipped-elsewhere"))
 
     def obstacle(self, name: str, user: Loaded) -> str | None:
         """A file of this name that is no ELF, such as a linker script, and that the search meets
@@ -196,28 +141,30 @@ class Loader:
         owners = {folder: file.name for folder in own if folder is not None}
         return (*owners.items(), *(pair for pair in inherited if pair[0] not in owners))
 
-    def _places(self, name: str, user: Loaded) -> Iterator[tuple[str, str]]:
+    def _places(self, name: str, user: Loaded) -> Iterator[tuple[str, FoundBy]]:
         file, environment = user.file, self.environment
         if "/" in name:
-            yield from ((path, "its path") for path in self.run_path(file, user.location, [name]))
+            yield from (
+                (path, FoundBy("path")) for path in self.run_path(file, user.location, [name])
+            )
             return
         if not file.binary.runpath:
             for folder, owner in user.rpaths:
-                yield f"{folder}/{name}", f"the RPATH of {owner}"
+                yield f"{folder}/{name}", FoundBy("rpath", owner)
         for folder in self.run_path(file, user.location, environment.library_path):
-            module = environment.modules.get(folder)
-            yield f"{folder}/{name}", "LD_LIBRARY_PATH" + (f" (module {module})" if module else "")
+            module = environment.modules.get(folder, "")
+            yield f"{folder}/{name}", FoundBy("library-path", module=module)
         for folder in self.run_path(file, user.location, file.binary.runpath):
-            yield f"{folder}/{name}", f"the RUNPATH of {file.name}"
+            yield f"{folder}/{name}", FoundBy("runpath", file.name)
         for folder in environment.search:
-            yield f"{folder}/{name}", "--search"
+            yield f"{folder}/{name}", FoundBy("search")
         skipped = tuple(f"{folder}/" for folder in environment.default_folders)
         for path in environment.cache.get(name, ()):
             if not (file.binary.skips_default_folders and path.startswith(skipped)):
-                yield path, "ld.so.cache"
+                yield path, FoundBy("cache")
         if not file.binary.skips_default_folders:
             for folder in environment.default_folders:
-                yield f"{folder}/{name}", "the default folders"
+                yield f"{folder}/{name}", FoundBy("default")
 
 
 def _substitute(entry: str, token: str, value: str) -> str:

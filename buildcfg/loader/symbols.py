@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from buildcfg.elf.records import UNVERSIONED, VersionNeed
 from buildcfg.elf.symbols import symbol_key
-from buildcfg.loader.process import Loaded, Process
+from buildcfg.loader.records import Loaded, Process
 from buildcfg.loader.tree import File
 
 

@@ -1,0 +1,150 @@
+"""What the loader's model is given, and what it answers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from buildcfg.loader.tree import File
+
+Route = Literal[
+    "rpath",
+    "runpath",
+    "library-path",
+    "preload",
+    "cache",
+    "default",
+    "search",
+    "path",
+    "already-loaded",
+    "shipped-elsewhere",
+    "nowhere",
+]
+
+_PHRASES: dict[Route, str] = {
+    "rpath": "the RPATH of {}",
+    "runpath": "the RUNPATH of {}",
+    "library-path": "LD_LIBRARY_PATH",
+    "preload": "LD_PRELOAD",
+    "cache": "ld.so.cache",
+    "default": "the default folders",
+    "search": "--search",
+    "path": "its path",
+    "already-loaded": "being loaded already",
+    "shipped-elsewhere": "its name alone",
+    "nowhere": "no search path",
+}
+
+
+class FoundBy(NamedTuple):
+    """What leads the loader to a file.
+
+    `shipped-elsewhere` is a given file that no search reaches, which is judged as if it were
+    loaded. `nowhere` is a library that was not found, or a copy that the search never passes.
+    """
+
+    kind: Route
+    owner: str = ""
+    """The name of the file whose run path it is."""
+    module: str = ""
+    """The environment module behind an entry of LD_LIBRARY_PATH."""
+
+    def __str__(self) -> str:
+        phrase = _PHRASES[self.kind].format(self.owner)
+        return f"{phrase} (module {self.module})" if self.module else phrase
+
+
+NOWHERE = FoundBy("nowhere")
+
+
+Rpaths = tuple[tuple[str, str], ...]
+"""Folders, each with the name of the file whose RPATH it is in."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What a machine adds to the search. Without one, only `search` is set."""
+
+    search: tuple[str, ...] = ()
+    library_path: tuple[str, ...] = ()
+    preload: tuple[str, ...] = ()
+    cache: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The entries of ld.so.cache: for each name its paths, the preferred one first."""
+    default_folders: tuple[str, ...] = ()
+    working_folder: str | None = None
+    modules: Mapping[str, str] = field(default_factory=dict)
+    """The environment module behind an entry of `library_path`."""
+    mkl_threading: str | None = None
+    """The layer that MKL_THREADING_LAYER makes libmkl_rt open."""
+    is_machine: bool = False
+    """A library that is not found is then missing, where otherwise it is external."""
+
+
+class Candidate(NamedTuple):
+    file: File
+    location: str
+    found_by: FoundBy
+
+    @property
+    def how(self) -> str:
+        return str(self.found_by)
+
+
+class Link(NamedTuple):
+    """One DT_NEEDED entry and the file that answers it, if any."""
+
+    name: str
+    file: File | None
+    found_by: FoundBy
+
+    @property
+    def how(self) -> str:
+        return str(self.found_by)
+
+
+class Links(tuple[Link, ...]):
+    """A file's links in one process. A loader gives equal ones as one object, which thousands of
+    processes may share, so they are compared and hashed by identity."""
+
+    __slots__ = ()
+    __eq__ = object.__eq__
+    __ne__ = object.__ne__
+    __hash__ = object.__hash__
+
+
+NO_LINKS = Links()
+
+
+@dataclass(eq=False, slots=True)
+class Loaded:
+    file: File
+    location: str
+    parent: "Loaded | None"
+    rpaths: Rpaths
+    """The RPATH folders of this file and of all that led to it."""
+    links: Links = NO_LINKS
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    loaded: tuple[Loaded, ...]
+    """In the order in which symbols are looked up."""
+
+    @property
+    def root(self) -> File:
+        return self.loaded[0].file
+
+    @cached_property
+    def files(self) -> list[File]:
+        return [loaded.file for loaded in self.loaded]
+
+    @cached_property
+    def not_found(self) -> tuple[str, ...]:
+        names = (link.name for loaded in self.loaded for link in loaded.links if not link.file)
+        return tuple(dict.fromkeys(names))
+
+
+def distinct_loads(processes: Iterable[Process]) -> list[Loaded]:
+    """Each file once for each way in which its links resolve."""
+    loads = {(each.file, each.links): each for process in processes for each in process.loaded}
+    return list(loads.values())
