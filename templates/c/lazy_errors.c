@@ -1,5 +1,4 @@
 /* What a call returns where the driver, or the function, is missing. */
-#include <string.h>
 
 static int no_driver(void) { return @no_driver@; }
 static int no_function(void) { return @no_function@; }

@@ -1,31 +1,61 @@
-/* Stands in for @soname@ at link time, and opens it at the first call.
+/* Stands in for @soname@ at link time, and opens it at run time if it is there.
 
-   Each function is a jump through a slot. A slot starts out at bind_and_call, which looks the
-   function up, stores it there and goes on to it with the arguments untouched. The functions are
-   hidden, so nothing is exported, and each is a COMDAT group, so the object may be linked twice
-   and --gc-sections drops the unused ones. */
+   Each function is a jump through a slot. A constructor fills all the slots, because a later call
+   cannot always use dlopen or dlsym: both wait for a lock that is held while any library's
+   constructor runs, and that constructor may itself be waiting for the caller. An unfilled slot
+   leads to bind_and_call, which asks resolve for a target and keeps the arguments untouched.
+
+   The functions are hidden, so nothing is exported, and each is a COMDAT group, so the object may
+   be linked twice and --gc-sections drops the unused ones. */
 #include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 NOTE("lazy=@soname@");
 
 struct slot {
   void *target;
-  char name[];
+  char name[]; /* padded to 8 bytes */
 };
 
-static void *stand_in(const char *name, int has_driver);
+/* The linker marks the ends of the slots' section. Its name differs between libcuda and NVML. */
+extern char __start_lazy_slots_@no_driver@[] __attribute__((weak, visibility("hidden")));
+extern char __stop_lazy_slots_@no_driver@[] __attribute__((weak, visibility("hidden")));
 
-/* Needs no lock: racing threads store the same address. A failure is not stored, so a driver that
-   appears later is still found. */
-__attribute__((used)) static void *resolve(struct slot *slot) {
-  void *driver = dlopen("@soname@", RTLD_LAZY | RTLD_LOCAL);
-  void *function = driver ? dlsym(driver, slot->name) : 0;
-  if (!function) {
-    dlerror();
-    return stand_in(slot->name, driver != 0);
+static void *stand_in(const char *name, int has_driver);
+static int has_looked;
+
+/* Whether the driver is there. Needs no lock, since racing threads store the same addresses. */
+__attribute__((used)) static int fill_slots(void) {
+  int callers_errno = errno;
+  char *at = __start_lazy_slots_@no_driver@, *end = __stop_lazy_slots_@no_driver@;
+  void *driver = at < end ? dlopen("@soname@", RTLD_LAZY | RTLD_LOCAL) : 0;
+  while (driver && at < end) {
+    struct slot *slot = (struct slot *)at;
+    void *function = dlsym(driver, slot->name);
+    __atomic_store_n(&slot->target, function ? function : stand_in(slot->name, 1), __ATOMIC_RELEASE);
+    at = slot->name + (strlen(slot->name) + 8) / 8 * 8;
   }
-  __atomic_store_n(&slot->target, function, __ATOMIC_RELEASE);
-  return function;
+  dlerror();
+  errno = callers_errno;
+  __atomic_store_n(&has_looked, 1, __ATOMIC_RELEASE);
+  return driver != 0;
+}
+
+/* Priority 100 comes before every constructor of the project. */
+__asm__(".pushsection .init_array.00100, \"aw\", %init_array\n"
+        ".balign 8\n"
+        ".quad fill_slots\n"
+        ".popsection\n");
+
+/* Reached where there was no driver, or by a call that came before the constructor. Only the main
+   thread looks for a driver that has appeared since: it is the one that no constructor joins. */
+__attribute__((used)) static void *resolve(struct slot *slot) {
+  int may_look = !__atomic_load_n(&has_looked, __ATOMIC_ACQUIRE) || syscall(SYS_gettid) == getpid();
+  if (may_look && fill_slots()) return __atomic_load_n(&slot->target, __ATOMIC_ACQUIRE);
+  return stand_in(slot->name, 0);
 }
 
 /* JUMP leaves the slot's address in a scratch register. BIND saves the argument registers. */
@@ -72,9 +102,10 @@ __asm__(".pushsection .text.bind_and_call, \"ax\", %progbits\n"
         ".type \\name, %function\n"
         "\\name:\n" LANDING JUMP ".size \\name, . - \\name\n"
         ".popsection\n"
-        ".pushsection .data.\\name, \"awG\", %progbits, \\name, comdat\n"
+        ".pushsection lazy_slots_@no_driver@, \"awG\", %progbits, \\name, comdat\n"
         ".balign 8\n"
         ".Lslot_\\name: .quad bind_and_call\n"
         ".asciz \"\\name\"\n"
+        ".balign 8\n"
         ".popsection\n"
         ".endr\n");

@@ -1,6 +1,7 @@
 """The loader that stands in for libcuda and NVML, on both CPUs."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -34,6 +35,13 @@ def absent_driver(folder):
     return {"LD_LIBRARY_PATH": folder}
 
 
+def cross_options_and_emulator(compiler):
+    if not compiler.startswith("aarch64"):
+        return [], []
+    options = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]
+    return options, [program("qemu-aarch64"), "-cpu", "max", "-L", "/usr/aarch64-linux-gnu"]
+
+
 def assert_free_of_the_driver(file):
     assert not {LIBCUDA, NVML} & set(dynamic(file, "NEEDED"))
     assert not [name for name in dynamic_symbols(file) if re.match("cu[A-Z]|nvml", name)]
@@ -43,10 +51,7 @@ def assert_free_of_the_driver(file):
 def test_calls_reach_the_driver_or_return_its_errors(tmp_path, toolchain):
     compiler, flags = TOOLCHAINS[toolchain]
     build = Build(tmp_path, "calls", env={"CC": program(compiler), "CFLAGS": flags})
-    cross, emulator = [], []
-    if toolchain == "aarch64":
-        cross = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]
-        emulator = [program("qemu-aarch64"), "-L", "/usr/aarch64-linux-gnu"]
+    cross, emulator = cross_options_and_emulator(compiler)
     caller = build.gen(cuda_driverless=True).install(*cross) / "caller"
     assert_free_of_the_driver(caller)
     assert (b"cuMemcpyDtoH" in caller.read_bytes()) == ("gc-sections" not in flags)
@@ -66,6 +71,47 @@ def test_calls_reach_the_driver_or_return_its_errors(tmp_path, toolchain):
     for _ in range(10):
         run(*emulator, caller, "race", env=driver)
     assert build.errors() == set()
+
+
+HARDENING = {
+    "gcc": ("-fcf-protection=full", "-Wl,-z,cet-report=error", "IBT, SHSTK"),
+    "aarch64-linux-gnu-gcc": ("-mbranch-protection=standard", "-Wl,-z,force-bti", "BTI"),
+}
+
+
+@pytest.fixture(scope="module", params=HARDENING)
+def loading(request, tmp_path_factory):
+    """The project `loading`, built once for each CPU, with a way to load its libraries."""
+    compiler, folder = request.param, tmp_path_factory.mktemp("loading")
+    harden, insist, marks = HARDENING[compiler]
+    cross, emulator = cross_options_and_emulator(compiler)
+    build = Build(folder, "loading", env={"CC": program(compiler)}).gen(cuda_driverless=True)
+    lib = build.install(*cross, f"-DHARDEN={harden}", f"-DINSIST={insist}")
+    return SimpleNamespace(
+        lib=lib,
+        marks=marks,
+        driver=old_driver(folder / "driver", compiler),
+        no_driver=absent_driver(folder / "none"),
+        answers=lambda env, *paths: run(*emulator, lib / "host", *paths, env=env).stdout.split(),
+    )
+
+
+def test_a_constructor_may_join_a_thread_that_calls_the_driver(loading):
+    assert loading.answers(loading.driver, loading.lib / "libjoins.so") == ["0"]
+    assert loading.answers(loading.no_driver, loading.lib / "libjoins.so") == ["100009"]
+
+
+def test_a_hardened_target_keeps_its_marks_and_runs(loading):
+    library = loading.lib / "libhardened.so"
+    assert loading.marks in run("readelf", "--notes", library).stdout
+    assert loading.answers(loading.driver, library) == ["0"]
+    assert loading.answers(loading.no_driver, library) == ["100009"]
+
+
+def test_a_driver_that_is_loaded_later_is_found(loading):
+    later = [loading.driver["LD_LIBRARY_PATH"] / soname for soname in (LIBCUDA, NVML)]
+    answers = loading.answers(loading.no_driver, loading.lib / "libhardened.so", *later)
+    assert answers == ["100009", "9", "0"]
 
 
 def test_a_resolved_call_costs_about_as_much_as_a_plt_call(tmp_path):
