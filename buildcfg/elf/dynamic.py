@@ -16,7 +16,8 @@ DT_RELA, DT_RELASZ = 7, 8
 DT_SONAME, DT_RPATH, DT_DEBUG, DT_RUNPATH, DT_RELR = 14, 15, 21, 29, 36
 DT_GNU_HASH, DT_VERSYM, DT_FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFB
 DT_VERDEF, DT_VERNEED = 0x6FFFFFFC, 0x6FFFFFFE
-DF_1_NODEFLIB, DF_1_PIE = 0x800, 0x8000000
+DT_BIND_NOW, DT_FLAGS, DT_AUXILIARY, DT_FILTER = 24, 30, 0x7FFFFFFD, 0x7FFFFFFF
+DF_BIND_NOW, DF_1_NOW, DF_1_NODEFLIB, DF_1_PIE = 0x8, 0x1, 0x800, 0x8000000
 
 _VER_FLG_BASE, _VER_FLG_WEAK = 1, 2
 _MAX_VERSIONS = 0x7FFF
@@ -51,6 +52,10 @@ class Dynamic:
 
     def folders(self, tag: int) -> tuple[str, ...]:
         return tuple(folder for text in self.texts(tag)[-1:] for folder in text.split(":"))
+
+    def binds_now(self) -> bool:
+        flagged = self.value(DT_FLAGS) & DF_BIND_NOW or self.value(DT_FLAGS_1) & DF_1_NOW
+        return bool(flagged) or DT_BIND_NOW in self
 
     def at_address(self, address: int) -> Blob:
         """The file from a load address on. patchelf may leave a table across two segments."""

@@ -63,6 +63,9 @@ def read_linked(file: Blob, header: structure.Header) -> Binary | None:
         soname=soname,
         interpreter=_interpreter(file, segments) if is_program else None,
         needed=dynamic.texts(dyn.DT_NEEDED),
+        filters=dynamic.texts(dyn.DT_FILTER),
+        auxiliaries=dynamic.texts(dyn.DT_AUXILIARY),
+        binds_now=dynamic.binds_now(),
         # The loader ignores DT_RPATH where there is a DT_RUNPATH.
         rpath=() if dyn.DT_RUNPATH in dynamic else dynamic.folders(dyn.DT_RPATH),
         runpath=dynamic.folders(dyn.DT_RUNPATH),

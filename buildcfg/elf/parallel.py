@@ -5,7 +5,7 @@ import pickle
 import signal
 from collections.abc import Callable, Sequence
 from glob import glob
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from buildcfg.elf.blob import Corrupt
 from buildcfg.errors import InputError
@@ -15,6 +15,13 @@ Result = TypeVar("Result")
 
 Progress = Callable[[float], None]
 """Told each further fraction of the work as it is done."""
+
+
+class ReadOptions(NamedTuple):
+    jobs: int | None = None
+    progress: Progress = lambda _: None
+    cpu_level: bool = False
+
 
 # Opening a file costs about as much as reading this many bytes.
 _COST_OF_A_FILE = 10_000

@@ -54,6 +54,10 @@ class Binary:
     interpreter: str | None = None
     """The loader that a program names in PT_INTERP."""
     needed: tuple[str, ...] = ()
+    filters: tuple[str, ...] = ()
+    auxiliaries: tuple[str, ...] = ()
+    """Like `filters`, libraries whose definitions come before its own; these may be absent."""
+    binds_now: bool = False
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
     skips_default_folders: bool = False
@@ -85,17 +89,35 @@ class Binary:
         return whole.matching(pattern)
 
 
-@dataclass(frozen=True, eq=False)
-class Package:
-    """A wheel or conda package. Paths are as installed, counted from the prefix."""
+class TextFile(NamedTuple):
+    """A pkg-config file, or those lines of a CMake package file that say what to link."""
 
     path: str
-    kind: Literal["wheel", "conda"]
+    """On disk, or the member's name in a package."""
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Package:
+    """A wheel, a conda package or an installed one. Paths are as installed, from the prefix."""
+
+    path: str
+    kind: Literal["wheel", "conda", "installed"]
     name: str
     version: str
-    platforms: tuple[str, ...]
-    depends: tuple[str, ...]
-    files: Mapping[str, tuple[str, Binary]]
+    platforms: tuple[str, ...] = ()
+    depends: tuple[str, ...] = ()
+    """A wheel's Requires-Dist lines, or a conda package's `depends` and then its `constrains`."""
+    files: Mapping[str, tuple[str, Binary]] = field(default_factory=dict)
     """Installed path to the member's own name and its record."""
-    links: Mapping[str, str]
-    unreadable: tuple[Unreadable, ...]
+    links: Mapping[str, str] = field(default_factory=dict)
+    unreadable: tuple[Unreadable, ...] = ()
+    skipped: tuple[Unreadable, ...] = ()
+    """Members that look like code or a package, but were not judged."""
+    constrains: tuple[str, ...] = ()
+    """Those of `depends` that conda does not install, but only bounds."""
+    texts: tuple[TextFile, ...] = ()
+    flattened_links: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """A wheel's symbolic links, which pip writes as text files: each one's name and target."""
+    linker_scripts: frozenset[str] = frozenset()
+    """Text under a library's name, which the linker can use and the loader cannot."""

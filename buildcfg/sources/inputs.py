@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from buildcfg.elf import archive
 from buildcfg.elf.blob import Corrupt
-from buildcfg.elf.parallel import Progress, read_all
+from buildcfg.elf.parallel import Progress, ReadOptions, read_all
 from buildcfg.elf.read import HEAD_SIZE, is_binary, open_blob, read_file
-from buildcfg.elf.records import Binary, Package
+from buildcfg.elf.records import Binary, Package, TextFile
 from buildcfg.findings import Unreadable
 
 _PACKAGE_ENDINGS = (".whl", ".conda", ".tar.bz2")
@@ -21,6 +21,8 @@ class LooseFile(NamedTuple):
     binary: Binary
     argument: str
     """The path that the user named: this file, or a folder above it."""
+    package: Package | None = None
+    """The installed package that owns it."""
 
 
 @dataclass
@@ -28,11 +30,14 @@ class Inputs:
     files: list[LooseFile] = field(default_factory=list)
     packages: list[Package] = field(default_factory=list)
     unreadable: list[Unreadable] = field(default_factory=list)
+    skipped: list[Unreadable] = field(default_factory=list)
+    texts: list[TextFile] = field(default_factory=list)
 
 
-def read_inputs(paths: Sequence[str], progress: Progress = lambda _: None) -> Inputs:
+def read_inputs(paths: Sequence[str], options: ReadOptions | Progress = ReadOptions()) -> Inputs:  # noqa: B008
     """One bad file does not stop the others; it is listed as unreadable."""
     inputs = Inputs()
+    progress = options.progress if isinstance(options, ReadOptions) else options
     for path in dict.fromkeys(paths):
         reader = _Reader(inputs, path, lambda done: progress(done / len(paths)))
         if os.path.isdir(path):
