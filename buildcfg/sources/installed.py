@@ -1,0 +1,256 @@
+"""The packages that pip and conda have installed, and which of them owns a file."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Protocol
+
+from buildcfg.elf.blob import Corrupt
+from buildcfg.elf.read import open_blob
+
+SITE_FOLDERS = ("site-packages", "dist-packages")
+
+_MAX_BYTES = 32 << 20
+# Most files of an environment are sources and data, which need no owner.
+_NEVER_BINARY = (".py", ".pyc", ".pyi", ".h", ".hpp", ".html", ".txt", ".json", ".png", ".js")
+
+
+class Tree(Protocol):
+    """A machine's or an image's files, by absolute path."""
+
+    def resolve(self, path: str) -> str | None: ...
+    def on_disk(self, path: str) -> str: ...
+    def names_in(self, folder: str) -> list[str]: ...
+
+
+def read_bytes(tree: Tree, path: str) -> bytes:
+    """Empty for a file that is not there. Raises Corrupt."""
+    if not (real := tree.resolve(path)):
+        return b""
+    with open_blob(tree.on_disk(real)) as file:
+        if file.size > _MAX_BYTES:
+            raise Corrupt("it is past the limit of 32 MiB")
+        return file.peek(0, file.size)
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+@dataclass(eq=False)
+class Distribution:
+    """One installed package. Its paths are absolute, and read from its record when first used."""
+
+    kind: Literal["wheel", "conda"]
+    record: str
+    """Its `.dist-info` folder, or its file in `conda-meta`."""
+    place: "Place"
+
+    @cached_property
+    def name(self) -> str:
+        if self.kind == "conda":
+            return self._label.rsplit("-", 2)[0]
+        return next(iter(self._headers("Name")), self._label.partition("-")[0])
+
+    @cached_property
+    def version(self) -> str:
+        if self.kind == "conda":
+            return self._label.rsplit("-", 2)[1]
+        return next(iter(self._headers("Version")), self._label.partition("-")[2])
+
+    @property
+    def build(self) -> str:
+        return self._label.rpartition("-")[2] if self.kind == "conda" else ""
+
+    @cached_property
+    def depends(self) -> tuple[str, ...]:
+        """As the package spells them: `Requires-Dist` lines, or conda's match specifications."""
+        return tuple(self._headers("Requires-Dist")) if self.kind == "wheel" else self._conda[0]
+
+    @cached_property
+    def binaries(self) -> list[str]:
+        """The recorded files that may be libraries or programs, or links to them."""
+        if self.kind == "conda":
+            return self._conda[1]
+        return [self._absolute(row[0]) for row in self._rows(lacking=_NEVER_BINARY)]
+
+    def sources(self) -> list[str]:
+        if self.kind == "conda":
+            names = _conda_list(self.place.read(self.record), "files")
+        else:
+            names = [row[0] for row in self._rows(lacking=(".pyc",))]
+        return [self._absolute(name) for name in names if name.endswith(".py")]
+
+    def recorded_content(self, path: str) -> tuple[str, int] | None:
+        """The hash and size that a wheel records for one of its files."""
+        rows = self._rows(lacking=_NEVER_BINARY) if self.kind == "wheel" else ()
+        for name, digest, size in rows:
+            if self._absolute(name) == path and size.isdecimal():
+                return digest, int(size)
+        return None
+
+    @property
+    def _label(self) -> str:
+        return posixpath.splitext(posixpath.basename(self.record))[0]
+
+    def _absolute(self, name: str) -> str:
+        path = name if name.startswith("/") else f"{self.place.folder}/{name}"
+        return posixpath.normpath(path) if "./" in name else path
+
+    @cached_property
+    def _metadata(self) -> str:
+        name = "METADATA" if self.record.endswith(".dist-info") else "PKG-INFO"
+        return self.place.read(f"{self.record}/{name}").replace("\r", "").partition("\n\n")[0]
+
+    def _headers(self, name: str) -> list[str]:
+        return re.findall(rf"(?im)^{name}:[ \t]*(.*\S)", self._metadata)
+
+    def _rows(self, lacking: tuple[str, ...]) -> Iterator[list[str]]:
+        import csv
+
+        try:
+            for row in csv.reader(self.place.read(f"{self.record}/RECORD").splitlines()):
+                if row and not row[0].endswith(lacking):
+                    yield [*row, "", ""][:3]
+        except csv.Error as error:
+            self.place.problems[f"{self.record}/RECORD"] = str(error)
+
+    @cached_property
+    def _conda(self) -> tuple[tuple[str, ...], list[str]]:
+        text = self.place.read(self.record)
+        try:
+            depends, files = _conda_list(text, "depends"), _conda_list(text, "files")
+        except ValueError:
+            self.place.problems[self.record] = "it is not the JSON that conda writes"
+            return (), []
+        binaries = [self._absolute(name) for name in files if not name.endswith(_NEVER_BINARY)]
+        return tuple(depends), binaries
+
+
+def _conda_list(text: str, key: str) -> list[str]:
+    """One list of a conda record. The rest is five times as large, and is not decoded."""
+    if not text.rstrip().endswith("}"):
+        raise ValueError(text[-1:])
+    start = re.search(rf'"{key}"\s*:\s*(?=\[)', text)
+    items: list[Any] = json.JSONDecoder().raw_decode(text, start.end())[0] if start else []
+    return [str(item) for item in items]
+
+
+@dataclass(eq=False)
+class Place:
+    """A folder that packages are installed into: a conda prefix, or a `site-packages`."""
+
+    tree: Tree
+    folder: str
+    kind: Literal["wheel", "conda"]
+    conda: "Place | None" = None
+    """The conda prefix that a `site-packages` lies in."""
+    problems: dict[str, str] = field(default_factory=dict)
+    """The records that could not be read, each with the reason."""
+
+    def read(self, path: str) -> str:
+        try:
+            return read_bytes(self.tree, path).decode("utf-8", "surrogateescape")
+        except Corrupt as error:
+            self.problems[path] = str(error)
+            return ""
+
+    @cached_property
+    def packages(self) -> list[Distribution]:
+        if self.kind == "conda":
+            folder, pattern = f"{self.folder}/conda-meta", r"[^.].*-.+-.+\.json"
+        else:
+            folder, pattern = self.folder, r"[^.~].*\.(dist|egg)-info"
+        names = (name for name in self.tree.names_in(folder) if re.fullmatch(pattern, name))
+        return [Distribution(self.kind, f"{folder}/{name}", self) for name in names]
+
+    @cached_property
+    def by_name(self) -> dict[str, Distribution]:
+        return {canonical(package.name): package for package in self.packages}
+
+    @cached_property
+    def owners(self) -> dict[str, list[Distribution]]:
+        """Each recorded binary, with every package that claims it."""
+        owners: dict[str, list[Distribution]] = {}
+        for package in self.packages:
+            if self.installer_of(package) is package:
+                for path in package.binaries:
+                    owners.setdefault(path, []).append(package)
+        return owners
+
+    def installer_of(self, package: Distribution) -> Distribution:
+        """The conda package that brought this `.dist-info`, or else the package itself."""
+        claims = self.conda.owners.get(f"{package.record}/METADATA") if self.conda else None
+        return claims[0] if claims else package
+
+    @property
+    def prefix(self) -> str | None:
+        """The folder that holds `bin` and `lib`."""
+        if self.kind == "conda":
+            return self.folder
+        match = re.fullmatch(r"(.*)/lib(64)?/python[^/]*/[^/]+", self.folder)
+        return match[1] if match else None
+
+    @cached_property
+    def is_environment(self) -> bool:
+        """Whether an installer filled it, as against a wheel that was only unpacked."""
+        if self.kind == "conda" or self.folder.endswith(SITE_FOLDERS):
+            return True
+        return any(self.tree.resolve(f"{package.record}/INSTALLER") for package in self.packages)
+
+
+class Installed:
+    """Finds the places above a file, so that one file of an environment can be named alone."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._above: dict[str, tuple[Place, ...]] = {}
+        self.places: dict[tuple[str, str], Place] = {}
+        """Those met so far, by kind and folder."""
+
+    def owner_of(self, real: str) -> Distribution | None:
+        """`real` is a path with no links in it. Of two owners, it is the one whose file is there."""
+        for place in self.places_above(real):
+            if claims := place.owners.get(real):
+                return claims[0] if len(claims) == 1 else self._last_to_write(real, claims)
+        return None
+
+    def places_above(self, path: str) -> tuple[Place, ...]:
+        """The places whose packages may own this path, the nearest first."""
+        folder = path.rpartition("/")[0]
+        if folder not in self._above:
+            outer = self.places_above(folder) if folder else ()
+            self._above[folder] = (*self._places_at(folder, outer), *outer)
+        return self._above[folder]
+
+    def _places_at(self, folder: str, outer: tuple[Place, ...]) -> Iterator[Place]:
+        names = self._tree.names_in(folder) if folder else []
+        conda = next((place for place in outer if place.kind == "conda"), None)
+        if folder.endswith(SITE_FOLDERS) or any(name.endswith(".dist-info") for name in names):
+            yield self._place(folder, "wheel", conda)
+        if "conda-meta" in names:
+            conda = self._place(folder, "conda", None)
+            yield conda
+        # Wheels such as MKL's put libraries and programs into the prefix. The system's has none.
+        for lib in {"lib", "lib64"}.intersection(names) if folder != "/usr" else ():
+            for python in self._tree.names_in(f"{folder}/{lib}"):
+                for site in SITE_FOLDERS if python.startswith("python3") else ():
+                    if real := self._tree.resolve(f"{folder}/{lib}/{python}/{site}"):
+                        yield self._place(real, "wheel", conda)
+
+    def _place(self, folder: str, kind: Literal["wheel", "conda"], conda: Place | None) -> Place:
+        return self.places.setdefault((kind, folder), Place(self._tree, folder, kind, conda))
+
+    def _last_to_write(self, real: str, claims: list[Distribution]) -> Distribution:
+        try:
+            with open_blob(self._tree.on_disk(real)) as file:
+                size = file.size
+        except Corrupt:
+            return claims[0]
+        recorded = ((each, each.recorded_content(real)) for each in claims)
+        return next(
+            (each for each, content in recorded if content and content[1] == size), claims[0]
+        )
