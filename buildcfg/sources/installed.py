@@ -212,7 +212,7 @@ class Installed:
         """Those met so far, by kind and folder."""
 
     def owner_of(self, real: str) -> Distribution | None:
-        """`real` is a path with no links in it. Of two owners, it is the one whose file is there."""
+        """`real` has no links in it. Of two owners, this is the one whose file is there."""
         for place in self.places_above(real):
             if claims := place.owners.get(real):
                 return claims[0] if len(claims) == 1 else self._last_to_write(real, claims)
