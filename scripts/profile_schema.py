@@ -6,7 +6,7 @@ from typing import Any
 from buildcfg.profile import KEYS
 from buildcfg.profile.keys import Key
 from buildcfg.profile.model import FORMAT
-from buildcfg.profile.values import Choice, Choices, gpu_targets
+from buildcfg.profile.values import Choice, Choices
 from buildcfg.rules import rule_ids
 
 
@@ -19,7 +19,7 @@ def value_schema(key: Key) -> dict[str, Any]:
         return {"type": "array", "items": {"enum": list(key.read.values)}}
     if isinstance(key.read, Choice):
         return {"enum": list(key.read.values)}
-    if key.read is gpu_targets:
+    if key.is_list:
         return {"type": "array", "items": {"type": ["string", "integer"]}}
     return {"type": "string"}
 

@@ -1,14 +1,13 @@
 """The options that make up a profile."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import click
 
 from buildcfg.api.profiles import load_profile
 from buildcfg.profile import KEYS, shipped_profiles
-from buildcfg.profile.values import Choices, gpu_targets
 
 
 def _complete_profile(_context: click.Context, _option: click.Parameter, start: str) -> list[Any]:
@@ -23,18 +22,22 @@ def profile_options(command: Callable[..., None]) -> Callable[..., None]:
     keys = [key for key in KEYS if key.option]
 
     @wraps(command)
-    def with_profile(profile: str | None, assignments: tuple[str, ...], **options: Any) -> None:
-        given = {key.name: options.pop(key.field) for key in keys}
-        overrides = {name: value for name, value in given.items() if value not in (None, ())}
-        for assignment in assignments:
-            name, equals, value = assignment.partition("=")
-            if not equals:
-                raise click.BadParameter(f"{assignment!r} is not KEY=VALUE", param_hint="--set")
-            overrides[name] = value
-        command(profile=load_profile(profile, overrides), **options)
+    def with_profile(
+        profile: tuple[str, ...], assignments: tuple[str, ...], **options: Any
+    ) -> None:
+        if len(set(profile)) > 1:
+            raise click.UsageError(
+                "--profile takes one profile. Run the command once for each, or let one "
+                "file build on the other with `extends`."
+            )
+        given = [(key.name, value) for key in keys for value in options.pop(key.field)]
+        overrides = _overrides([*given, *map(_assignment, assignments)])
+        command(profile=load_profile(profile[0] if profile else None, overrides), **options)
 
+    # Every option may repeat, so that a second value is seen and does not replace the first.
+    option = partial(click.option, multiple=True)
     decorators = [
-        click.option(
+        option(
             "--profile",
             metavar="NAME|FILE",
             shell_complete=_complete_profile,
@@ -42,16 +45,14 @@ def profile_options(command: Callable[..., None]) -> Callable[..., None]:
         )
     ]
     for key in keys:
-        is_list = key.read is gpu_targets or isinstance(key.read, Choices)
-        shape: dict[str, Any] = {"metavar": "LIST" if is_list else "VALUE", "multiple": is_list}
+        shape: dict[str, Any] = {"metavar": "LIST" if key.is_list else "VALUE"}
         if key.field == "driverless":
-            shape = {"is_flag": True, "default": None}
-        decorators.append(click.option(str(key.option), key.field, help=key.help, **shape))
+            shape = {"is_flag": True, "default": ()}
+        decorators.append(option(str(key.option), key.field, help=key.help, **shape))
     decorators.append(
-        click.option(
+        option(
             "--set",
             "assignments",
-            multiple=True,
             metavar="KEY=VALUE",
             help="Set any profile key, as in system.page_size=65536.",
         )
@@ -60,3 +61,24 @@ def profile_options(command: Callable[..., None]) -> Callable[..., None]:
     for decorator in reversed(decorators):
         decorated = decorator(decorated)
     return decorated
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise click.BadParameter(f"{text!r} is not KEY=VALUE", param_hint="--set")
+    return name.strip().lower(), value
+
+
+def _overrides(given: list[tuple[str, object]]) -> dict[str, object]:
+    """The values of a list add up, and so do the clauses of a driver range. Others must agree."""
+    adding_up = {"cuda.driver", *(key.name for key in KEYS if key.is_list)}
+    overrides: dict[str, object] = {}
+    for name, _ in given:
+        values = list(dict.fromkeys(value for other, value in given if other == name))
+        if len(values) > 1 and name not in adding_up:
+            raise click.UsageError(
+                f"{name} takes one value, but is given {values[0]!r} and {values[1]!r}."
+            )
+        overrides[name] = values if name in adding_up else values[0]
+    return overrides

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from buildcfg.facts.libraries import CAPABILITIES
 from buildcfg.profile import values
+from buildcfg.profile.gpu_list import gpu_targets
 from buildcfg.profile.values import Choice, Choices
 
 
@@ -15,18 +16,29 @@ class Key(NamedTuple):
     read: Callable[[object], object]
     help: str
 
+    @property
+    def is_list(self) -> bool:
+        return self.read is gpu_targets or isinstance(self.read, Choices)
+
 
 _BLAS = {
     "mkl": "intel intel-mkl intel-oneapi-mkl intel-parallel-studio onemkl",
     "openblas": "open libopenblas",
     "blis": "amdblis flame",
-    "generic": "blas libblas netlib netlib-lapack flexiblas",
+    "armpl": "armpl-gcc acfl",
+    "nvpl": "nvpl-blas",
+    "libsci": "cray-libsci",
+    "atlas": "",
+    "generic": "blas libblas netlib netlib-lapack flexiblas nvhpc",
     "none": "off false",
 }
 _OPENMP = {
     "gnu": "gcc gomp libgomp",
-    "llvm": "clang omp libomp llvm-openmp",
-    "intel": "iomp iomp5 libiomp5 intel-openmp intel-oneapi-compilers",
+    "llvm": "clang omp libomp llvm-openmp aocc llvm-amdgpu acfl atfl",
+    "intel": "iomp iomp5 libiomp5 intel-openmp intel-oneapi-compilers "
+    "intel-oneapi-compilers-classic",
+    "nvidia": "nvhpc nvomp",
+    "cray": "cce craymp",
     "none": "off false",
 }
 _FEATURES = dict.fromkeys(CAPABILITIES, "") | {"video": "nvdec nvenc", "utility": "nvml"}
@@ -59,7 +71,7 @@ KEYS = (
         "cuda.gpus",
         "gpus",
         "--gpus",
-        values.gpu_targets,
+        gpu_targets,
         "GPUs to run on: A100, 7.0, sm_80, 90a, 8.0+PTX or a CUDAARCHS list.",
     ),
     Key(
@@ -87,7 +99,7 @@ KEYS = (
         "cuda.root",
         "cuda_root",
         "--cuda-root",
-        values.text,
+        values.folder,
         "The toolkit's folder; otherwise found when CMake runs.",
     ),
     Key(
@@ -95,7 +107,8 @@ KEYS = (
         "blas",
         "--blas",
         Choice(_BLAS),
-        "mkl, openblas, blis, generic or none; Spack's and conda's names work too.",
+        "mkl, openblas, blis, armpl, nvpl, libsci, atlas, generic or none; "
+        "Spack's and conda's names work too.",
     ),
     Key(
         "blas.integers",
@@ -115,7 +128,7 @@ KEYS = (
         "blas.root",
         "blas_root",
         "--blas-root",
-        values.text,
+        values.folder,
         "The BLAS's folder; otherwise found when CMake runs.",
     ),
     Key(
@@ -123,7 +136,7 @@ KEYS = (
         "openmp",
         "--openmp",
         Choice(_OPENMP),
-        "The one OpenMP runtime: gnu, llvm, intel or none.",
+        "The one OpenMP runtime: gnu, llvm, intel, nvidia, cray or none.",
     ),
     Key(
         "link.static",
@@ -150,14 +163,14 @@ KEYS = (
         "system.glibc",
         "glibc",
         "--glibc",
-        values.version(r"(?:glibc_)?(2\.\d{1,3}(?:\.\d{1,3})?)", "2.17"),
+        values.version(r"(?:glibc_)?(2\.\d{1,2}(?:\.\d{1,3})?)", "2.17"),
         "The oldest glibc to run on, such as 2.17.",
     ),
     Key(
         "system.glibcxx",
         "glibcxx",
         "--glibcxx",
-        values.version(r"(?:glibcxx_)?(3\.4(?:\.\d{1,3})?)", "3.4.19"),
+        values.version(r"(?:glibcxx_)?(3\.4(?:\.\d{1,2})?)", "3.4.19"),
         "The newest GLIBCXX version that the oldest system libstdc++ has, such as 3.4.19.",
     ),
     Key(

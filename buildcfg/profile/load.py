@@ -33,7 +33,9 @@ def load_profile(
 ) -> Profile:
     """Raises ProfileError with every problem found. `rule_ids` are what a waiver may name."""
     reader = _Reader(rule_ids)
-    if source is not None:
+    if source is not None and not os.fspath(source).strip():
+        reader.problems.append("the profile's name is empty")
+    elif source is not None:
         reader.read_file(os.fspath(source), Path(), ())
     for name, value in (overrides or {}).items():
         reader.set(name.strip().lower(), value, Path(), "")
@@ -68,7 +70,8 @@ def _line_at_fault(content: bytes, error: tomli.TOMLDecodeError) -> str:
     """With escapes, since the cause is often a curly quote or a character that does not show."""
     line = content.decode("utf-8-sig").split("\n")[error.lineno - 1].removesuffix("\r")
     is_bare = re.match(r"[^#=]+=\s*[^\s\"'[]", line)
-    return f": {line[:80]!a}" + "; text and versions go in straight double quotes" * bool(is_bare)
+    advice = "; text and versions go in straight double quotes" if is_bare else ""
+    return f": {line[:80]!a}{advice}"
 
 
 class _Reader:
@@ -87,6 +90,9 @@ class _Reader:
             if len(extended_by) > MAX_EXTENDS:
                 raise ValueError(f"past the limit of {MAX_EXTENDS} profiles extending each other")
             entries = list(_entries(read_toml(path)))
+            # This is what a failed `command > profile.toml` leaves, and it would check nothing.
+            if all(key == "description" for key, _ in entries):
+                raise ValueError("the profile sets no key; add one, such as driver under [cuda]")
         except ValueError as problem:
             self.problems.append(f"{where}{name}: {problem}")
             return
@@ -128,11 +134,16 @@ class _Reader:
         if not isinstance(table, dict):
             raise ValueError("expected a [[waive]] table with rule, path and reason")
         given = {key.strip().lower(): values.free_text(value) for key, value in table.items()}
-        for key in sorted(given.keys() - Waiver._fields):
-            raise ValueError(f"unknown key {key!r}; {suggestion(key, Waiver._fields)}")
+        if len(given) < len(table):
+            raise ValueError("a key is set twice, in different letter case")
+        for key in given:
+            if key not in Waiver._fields:
+                raise ValueError(f"unknown key {key!r}; {suggestion(key, Waiver._fields)}")
         for key in ("rule", "reason"):
             if not given.get(key):
                 raise ValueError(f"needs a {key}")
+        if given.get("path") == "":
+            raise ValueError("the path is empty; leave it out to waive the rule for every file")
         rule = given["rule"].lower()
         if self.rule_ids and rule not in self.rule_ids:
             raise ValueError(f"unknown rule {rule!r}; {suggestion(rule, self.rule_ids)}")

@@ -11,20 +11,30 @@ from buildcfg.facts.toolkits import Toolkit, find_toolkit
 
 FORMAT = 1
 
+BlasVendor = Literal[
+    "mkl", "openblas", "blis", "armpl", "nvpl", "libsci", "atlas", "generic", "none"
+]
+
 
 class GpuTarget(NamedTuple):
     sm: int
     suffix: str = ""
     """`a` for code of this GPU alone, `f` for code of its family."""
     code: str = ""
-    """What `gen` must build: `real`, `virtual` or `both`. Empty leaves the choice to it."""
+    """What `gen` must build: `real`, `virtual` or `both`. Empty leaves the choice to it.
+
+    `bare` is a number alone, as in `90`. CMake and Spack build real code and PTX for that, so
+    `gen` does too, but it promises no more than the empty code does.
+    """
 
     @property
     def name(self) -> str:
         return f"{self.sm}{self.suffix}"
 
     def __str__(self) -> str:
-        return self.name + {"": "", "both": "+PTX"}.get(self.code, f"-{self.code}")
+        if not self.code:
+            return f"sm_{self.name}"
+        return self.name + {"bare": "", "both": "+PTX"}.get(self.code, f"-{self.code}")
 
 
 class Waiver(NamedTuple):
@@ -47,11 +57,11 @@ class Profile:
     driverless: bool | None = None
     features: tuple[str, ...] = ()
     cuda_root: str | None = None
-    blas: Literal["mkl", "openblas", "blis", "generic", "none"] | None = None
+    blas: BlasVendor | None = None
     blas_integers: Literal[32, 64] | None = None
     blas_link: Literal["auto", "single", "layered"] | None = None
     blas_root: str | None = None
-    openmp: Literal["gnu", "llvm", "intel", "none"] | None = None
+    openmp: Literal["gnu", "llvm", "intel", "nvidia", "cray", "none"] | None = None
     static: tuple[str, ...] | None = None
     """Once set, the libraries listed are static and the other choices are shared."""
     linker: Linker | None = None

@@ -6,12 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from buildcfg.errors import suggestion
-from buildcfg.facts.drivers import DriverRange
-from buildcfg.facts.gpus import gpus, sm_of_board
+from buildcfg.facts.drivers import DriverRange, branches
 from buildcfg.facts.linkers import LINKER_KINDS, Linker
 from buildcfg.facts.tables import Version, parse_version
 from buildcfg.facts.toolkits import find_toolkit, toolkits
-from buildcfg.profile.model import GpuTarget
 
 
 def text(value: object) -> str:
@@ -33,10 +31,27 @@ def free_text(value: object) -> str:
     return "" if isinstance(value, str) and not value.strip() else text(value)
 
 
-def _items(value: object, separators: str) -> list[str]:
-    entries = value if isinstance(value, list | tuple) else [value]
-    words = (word.strip() for entry in entries for word in re.split(separators, free_text(entry)))
-    return [word for word in words if word and word.lower() != "none"]
+def folder(value: object) -> str:
+    path = text(value)
+    if path.startswith("$"):
+        raise ValueError(f"variables are not expanded in {path!r}; write the folder itself")
+    if path.startswith("--"):
+        raise ValueError(f"{path!r} is an option, so the folder before it is missing")
+    return path
+
+
+def items(value: object, separators: str) -> list[str]:
+    """The words of a list. Only `[]` and `none` are empty: blank text is an unset variable."""
+    words = []
+    for entry in value if isinstance(value, list | tuple) else [value]:
+        found = [word.strip() for word in re.split(separators, free_text(entry)) if word.strip()]
+        if not found:
+            raise ValueError("the value is empty; write none if an empty list is meant")
+        words += found
+    named = [word for word in words if word.lower() != "none"]
+    if named and named != words:
+        raise ValueError(f"'none' cannot go with {named[0]!r}; write one or the other")
+    return named
 
 
 class Choice:
@@ -57,7 +72,7 @@ class Choice:
 
 class Choices(Choice):
     def __call__(self, value: object) -> object:
-        chosen = {Choice.__call__(self, word) for word in _items(value, r"[,;\s]")}
+        chosen = {Choice.__call__(self, word) for word in items(value, r"[,;\s]")}
         return tuple(known for known in self.values if known in chosen)
 
 
@@ -82,47 +97,35 @@ def cuda_version(value: object) -> Version | str:
 
 
 def driver_range(value: object) -> DriverRange:
-    return DriverRange.parse(",".join(map(text, value)) if isinstance(value, list) else text(value))
+    spelled = ",".join(map(text, value)) if isinstance(value, list | tuple) else text(value)
+    _refuse_list_of_drivers(spelled)
+    if re.fullmatch(r"\W*\d{1,2}(\.\d+)*", spelled):
+        raise ValueError(
+            f"{spelled!r} looks like a CUDA version, which goes in cuda.version; "
+            "a driver is written as nvidia-smi shows it, such as 535 or 535.104.05"
+        )
+    drivers = DriverRange.parse(spelled)
+    if drivers.oldest.branch > branches()[-1].number + _BRANCHES_AHEAD:
+        raise ValueError(f"no driver is as new as {spelled!r}; write one such as 535 or 535.104.05")
+    return drivers
 
 
-def gpu_targets(value: object) -> tuple[GpuTarget, ...]:
-    targets, problems = set(), []
-    for entry in _items(value, "[,;]"):
-        # Spaces separate PyTorch's lists, but are also part of a name such as "RTX 4090".
-        for word in [entry] if sm_of_board(entry) or entry[0].isalpha() else entry.split():
-            try:
-                targets.update(_gpu_targets(word))
-            except ValueError as problem:
-                problems.append(str(problem))
-    if problems:
-        raise ValueError(*problems)
-    return tuple(sorted(targets))
+# A profile may name a driver that is newer than the tables, but one this far ahead is a typo.
+_BRANCHES_AHEAD = 300
 
 
-_TARGET = r"(sm_?|compute_)?([0-9]{1,2})\.?([0-9])([af]?)(\+ptx|-real|-virtual)?"
-
-
-def _gpu_targets(word: str) -> list[GpuTarget]:
-    if sm := sm_of_board(word):
-        return [GpuTarget(sm)]
-    if match := re.fullmatch(_TARGET, word.lower()):
-        sm = int(match[2] + match[3])
-        if sm not in gpus() and sm < max(gpus()):
-            nearest = min(gpus(), key=lambda known: abs(known - sm))
-            raise ValueError(f"no GPU has capability {word!r}; did you mean '{nearest}'?")
-        code = {"+ptx": "both", "-real": "real", "-virtual": "virtual"}.get(match[5], "")
-        return [GpuTarget(sm, match[4], code)]
-    parts = word.split()
-    if len(parts) > 1 and all(sm_of_board(p) or re.fullmatch(_TARGET, p.lower()) for p in parts):
-        return [target for part in parts for target in _gpu_targets(part)]
-    if word.lower() in ("native", "all", "all-major", "auto", "common"):
-        raise ValueError(f"{word!r} depends on the build machine; list the GPUs, as in 70,80,H100")
-    # A board with other digits is another GPU, however alike the names are.
-    digits = re.findall(r"\d", word)
-    boards = [b for gpu in gpus().values() for b in gpu.boards if re.findall(r"\d", b) == digits]
-    hint = suggestion(word, boards)
-    advice = hint if hint.endswith("?") else "give its compute capability, such as 8.6"
-    raise ValueError(f"unknown GPU {word!r}; {advice}")
+def _refuse_list_of_drivers(spelled: str) -> None:
+    """All clauses must hold, so "470,535" would leave out the 470 that its writer has."""
+    named = r"(?<![\w.])r?([1-9]\d{2}(?:\.\d{1,3}){0,2})(?![\w])"
+    clauses = re.sub(r"(?<=[<>=]) +", "", spelled)
+    listed = re.findall(rf"(?<![<>!~])(?<![<>!~]=){named}", clauses, re.IGNORECASE | re.ASCII)
+    floors = re.findall(rf"(?:>=?|~=){named}", clauses, re.IGNORECASE | re.ASCII)
+    oldest, *others = sorted({*listed, *floors}, key=parse_version) or [""]
+    if others and (oldest in listed or len(set(listed)) > 1):
+        raise ValueError(
+            f"{spelled!r} lists drivers, but the value is one range; write '>={oldest}' for that "
+            f"driver and all newer ones, or '>={oldest},<={others[-1]}' to end at {others[-1]}"
+        )
 
 
 def linker(value: object) -> Linker:

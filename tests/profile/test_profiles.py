@@ -70,7 +70,7 @@ def test_the_schema_is_current_and_takes_every_profile():
         lambda text: text.replace('"2.30"', "2.30").replace('"11.2"', "11.2"),
         lambda text: text.replace("= 32", '= "32"').replace("= true", '= "Yes"'),
         lambda text: text.replace('["cudart", "libstdc++"]', '"libstdc++, cudart"'),
-        lambda text: text.replace('"70"', "7.0"),
+        lambda text: text.replace('"70"', "70"),
         lambda text: text.replace("[[waive]]", "[waive]"),
     ],
 )
@@ -87,12 +87,12 @@ def test_numbers_keep_their_trailing_zeros(here):
 @pytest.mark.parametrize(
     ("spelling", "targets"),
     [
-        ("7.0,A100", "70 80"),
-        ("sm_80;compute_86", "80 86"),
-        ("7.5 8.0+PTX", "75 80+PTX"),
+        ("7.0,A100", "sm_70 sm_80"),
+        ("sm_80;compute_86", "sm_80 sm_86"),
+        ("7.5 8.0+PTX", "sm_75 80+PTX"),
         ("80-real;90a-real;100f-virtual;120", "80-real 90a-real 100f-virtual 120"),
-        ("RTX 4090, V100 H100", "70 89 90"),
-        ("10.0", "100"),
+        ("RTX 4090, V100 H100", "sm_70 sm_89 sm_90"),
+        ("10.0", "sm_100"),
         ("none", ""),
     ],
 )
@@ -177,7 +177,7 @@ def _values(key):
         return st.lists(one) if isinstance(key.read, Choices) else one
     gpu = st.builds(
         "{}{}".format, st.sampled_from(list(gpus())), st.sampled_from(["", "a+PTX", "-real"])
-    )
+    ) | st.sampled_from(["A100", "9.0", "sm_90a"])
     return {
         "description": words,
         "project": st.sampled_from(["MXNet@1.9.1", "/p/My File.toml"]),
