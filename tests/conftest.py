@@ -13,6 +13,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session):
+    from support.tools import provide_missing_tools
+
+    # Workers start after this, and inherit the environment.
+    if not hasattr(session.config, "workerinput"):
+        for problem in provide_missing_tools():
+            session.config.issue_config_time_warning(pytest.PytestWarning(problem), stacklevel=1)
+
+
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     """An empty working folder."""

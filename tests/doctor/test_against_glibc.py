@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -40,7 +41,10 @@ def assert_agrees_with_ldd(path):
 
 @pytest.mark.parametrize("name", ["clang", "ld.lld", "gcc", "ninja", "ls"])
 def test_real_programs(name):
-    assert_agrees_with_ldd(os.path.realpath(program(name)))
+    path = Path(program(name)).resolve()
+    if path.read_bytes().startswith(b"#!"):
+        pytest.skip(f"{name} is started by a script on this machine")
+    assert_agrees_with_ldd(path)
 
 
 def test_real_libraries():

@@ -6,6 +6,7 @@ import pytest
 
 from support.device_code import cuda_library
 from support.elves import executable, library, rpath, runpath, wheel
+from support.parts import aarch64_root
 from support.roots import NVML, SYSTEM, Root, stand_in, system_library
 
 JIT_LINK = "libnvJitLink.so.12"
@@ -266,7 +267,7 @@ def test_an_image_for_another_cpu(root):
     library(root / "/env/user.so", compiler="aarch64-linux-gnu-gcc")
     assert root.doctor("/env").errors == {"machine"}
     root.remove("/lib64", "/usr/lib")
-    root.copy("/usr/lib/ld-linux-aarch64.so.1", "/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1")
-    root.copy("/usr/lib/aarch64-linux-gnu/libc.so.6", "/usr/aarch64-linux-gnu/lib/libc.so.6")
+    root.copy("/usr/lib/ld-linux-aarch64.so.1", aarch64_root() / "lib/ld-linux-aarch64.so.1")
+    root.copy("/usr/lib/aarch64-linux-gnu/libc.so.6", aarch64_root() / "lib/libc.so.6")
     report = root.doctor("/env")
     assert (report.data["machine"]["arch"], report.findings) == ("aarch64", [])

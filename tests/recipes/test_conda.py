@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 
 import pytest
+from rattler.package_streaming import extract
 
 from support import vendor
 from support.cmake_builds import dynamic, run
-from support.parts import conda_prefix, program
+from support.parts import conda_prefix
 
 pytestmark = [pytest.mark.parts, pytest.mark.large]
 
@@ -25,7 +26,7 @@ def test_each_variant_gets_its_blas_and_gpus(tmp_path):
     variants = set()
     for package in tmp_path.glob("output/linux-64/vectors-*.conda"):
         files = tmp_path / package.stem
-        run(program("micromamba"), "package", "extract", package, files)
+        extract(package, files)
         library = files / "lib/libvectors.so"
         needed = " ".join(dynamic(library, "NEEDED"))
         assert re.findall(r"lib(?:gomp|omp|iomp5)", needed) == ["libomp"]

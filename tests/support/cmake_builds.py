@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from buildcfg.api import generate, load_profile
-from support.parts import program, require_tools
+from support.parts import fetched_runtimes, program, require_tools
 
 PROJECTS = Path(__file__).parent.parent / "gen/projects"
 BUILDCFG = Path(sys.executable).with_name("buildcfg")
@@ -26,7 +26,7 @@ def run(*command, env=None, check=True, cwd=None):
         stderr=subprocess.STDOUT,
         text=True,
         cwd=cwd,
-        env=clean | {name: str(value) for name, value in (env or {}).items()},
+        env=clean | fetched_runtimes() | {name: str(value) for name, value in (env or {}).items()},
     )
     assert not (check and done.returncode), done.stdout
     return done

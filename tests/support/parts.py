@@ -25,8 +25,27 @@ def unavailable(reason):
 
 
 def program(name):
-    """The path of a program that the machine should have."""
+    """The path of a program. support/tools.py lists those that are fetched if missing."""
     return shutil.which(name) or unavailable(f"{name} is not installed")
+
+
+def runtime_library(name):
+    """The path of a library that the compiler and the loader find by name, as libomp.so.5."""
+    ask = [program("gcc"), f"-print-file-name={name}"]
+    found = Path(subprocess.run(ask, capture_output=True, text=True).stdout.strip())
+    return found if found.is_absolute() else unavailable(f"{name} is not installed")
+
+
+def aarch64_root():
+    """The folder with the cross compiler's libc under lib/, as `qemu-aarch64 -L` takes it."""
+    ask = [program("aarch64-linux-gnu-gcc"), "-print-file-name=libc.so.6"]
+    return Path(subprocess.check_output(ask, text=True).strip()).resolve().parents[1]
+
+
+def fetched_runtimes():
+    """What an environment made from scratch needs to find the runtimes that were fetched."""
+    folder = os.environ.get("BUILDCFG_TEST_RUNTIMES")
+    return {"LD_LIBRARY_PATH": folder} if folder else {}
 
 
 def require_tools(*command):
@@ -60,30 +79,23 @@ def fetch(what, *command, **environment):
         unavailable(f"could not get {what}: {(done.stderr or done.stdout).strip()[-400:]}")
 
 
-def _micromamba(folder, specs, *options):
-    with FileLock(CACHE / "conda.lock"):
-        fetch(
-            " ".join(specs),
-            *(program("micromamba"), "create", "--yes", "--quiet", "--prefix", folder),
-            *("--override-channels", "--channel", "conda-forge", *options, *specs),
-            CONDA_PKGS_DIRS=str(CACHE / "conda-packages"),
-        )
+def _conda(folder, specs, *options):
+    script = (sys.executable, Path(__file__).with_name("conda.py"), "--cache", CACHE / "rattler")
+    fetch(" ".join(specs), *script, *options, folder, *specs)
 
 
 def conda_prefix(*specs, deps=True):
     """A prefix with these conda-forge packages."""
     options = () if deps else ("--no-deps",)
-    return cached(" ".join(specs + options), lambda folder: _micromamba(folder, specs, *options))
+    return cached(" ".join(specs + options), lambda folder: _conda(folder, specs, *options))
 
 
 def conda_file(filename):
     """One conda-forge package, as published."""
-    stem = filename.removesuffix(".conda").removesuffix(".tar.bz2")
 
     def fill(folder):
-        _micromamba(folder / "prefix", ["=".join(stem.rsplit("-", 2))], "--no-deps")
-        shutil.rmtree(folder / "prefix")
-        os.link(next((CACHE / "conda-packages").rglob(filename)), folder / filename)
+        folder.mkdir()
+        _conda(folder, [filename], "--download")
 
     return cached(filename, fill) / filename
 

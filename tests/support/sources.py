@@ -5,7 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support.parts import cached, fetch, program, unavailable
+from support.debian import download_source
+from support.parts import cached, fetch, program
 
 
 def _unpacked(key, download):
@@ -29,37 +30,11 @@ def sdist(requirement):
     return _unpacked(requirement, lambda folder: fetch(requirement, *unearth, folder))
 
 
-def _debian_13_apt():
-    """apt-get, with lists of its own that hold Debian 13's sources from this machine's mirror."""
-    apt = program("apt-get")
-
-    def command(folder):
-        places = {
-            "Dir::Etc::SourceList": folder / "sources.list",
-            "Dir::Etc::SourceParts": "/dev/null",
-            "Dir::State::Lists": folder / "lists",
-            "Dir::Cache": folder,
-        }
-        return [apt, *(f"--option={name}={place}" for name, place in places.items())]
-
-    def fill(folder):
-        ask = [apt, "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
-        mirrors = subprocess.run(ask, capture_output=True, text=True).stdout.split()
-        if not mirrors:
-            unavailable("apt knows no Debian mirror")
-        (folder / "lists/partial").mkdir(parents=True)
-        (folder / "sources.list").write_text(f"deb-src {mirrors[0]} trixie main\n")
-        fetch("Debian 13's list of sources", *command(folder), "update", "--error-on=any")
-
-    return command(cached("Debian 13 sources", fill))
-
-
 def debian_source(name, version):
     """The upstream tar file of a Debian 13 source package, without Debian's patches."""
 
     def download(folder):
-        source = (*_debian_13_apt(), "source", "--tar-only", name)
-        fetch(f"the source of {name}", "env", f"--chdir={folder}", *source)
+        download_source(name, folder)
         assert list(folder.glob(f"{name}_{version}.orig.tar.*")), list(folder.iterdir())
 
     return _unpacked(f"{name} {version}", download)

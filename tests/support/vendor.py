@@ -1,15 +1,7 @@
 """The toolkits, CMakes and BLAS builds that the tests use. Each getter returns a path."""
 
-import subprocess
-
-from support.parts import (
-    cached,
-    conda_prefix,
-    program,
-    pypi_prefix,
-    site_packages,
-    unavailable,
-)
+from support.debian import debian_prefix
+from support.parts import conda_prefix, pypi_prefix, site_packages
 
 CMAKES = {"oldest": "3.16.3.post1", "newest": "4.5.2"}
 
@@ -69,28 +61,13 @@ def new_mkl():
     return pypi_prefix(*(f"{part}==2025.3.0" for part in parts))
 
 
-def _debian_prefix(*packages):
-    """Debian's packages, unpacked and not installed, so that the machine gains no BLAS."""
-
-    def fill(folder):
-        folder.mkdir()
-        download = [program("apt-get"), "download", *packages]
-        done = subprocess.run(download, cwd=folder, capture_output=True, text=True)
-        if done.returncode:
-            unavailable(f"could not get {packages[0]}: {done.stderr.strip()[-400:]}")
-        for package in folder.glob("*.deb"):
-            subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
-
-    return cached(" ".join(packages), fill) / "usr"
-
-
 def openblas(threads="serial", integers=32):
     """A prefix with one shared and static OpenBLAS; `threads` is serial, pthread or openmp."""
     name, runtime = ("openblas64", "openblas64-0") if integers == 64 else ("openblas", "openblas0")
-    return _debian_prefix(f"lib{name}-{threads}-dev", f"lib{runtime}-{threads}")
+    return debian_prefix(f"lib{name}-{threads}-dev", f"lib{runtime}-{threads}")
 
 
 def blis(threads="serial", integers=32):
     """A prefix with one shared and static BLIS; `threads` is serial, pthread or openmp."""
     name, runtime = ("blis64", "blis64-4") if integers == 64 else ("blis", "blis4")
-    return _debian_prefix(f"lib{name}-{threads}-dev", f"lib{runtime}-{threads}")
+    return debian_prefix(f"lib{name}-{threads}-dev", f"lib{runtime}-{threads}")
