@@ -39,6 +39,8 @@ def test_a_patch_release_is_known_and_the_next_release_is_not():
 @pytest.mark.parametrize(
     ("refused", "rule", "nearest"),
     [
+        ("ctranslate2 --blas mkl", "blas-integers", "ctranslate2 --blas mkl --blas-integers 64"),
+        ("ctranslate2 --blas blis", "blas-vendor", "ctranslate2 --blas none"),
         ("faiss --blas none", "blas-vendor", "faiss --blas generic"),
         ("faiss --blas-integers 64", "blas-integers", "faiss --blas-integers 32"),
         ("faiss --openmp none", "openmp-runtime", "faiss --openmp intel"),
@@ -57,6 +59,8 @@ def test_a_patch_release_is_known_and_the_next_release_is_not():
         ("pytorch@2.9 --cuda 11.8", "toolkit-mismatch", "pytorch@2.8 --cuda 11.8"),
         ("pytorch@2.12 --cuda 12.0", "toolkit-mismatch", "pytorch@2.11 --cuda 12.0"),
         ("pytorch --cuda 12.4", "toolkit-mismatch", "pytorch@2.13 --cuda 12.4"),
+        ("suitesparse --blas none", "blas-vendor", "suitesparse --blas blis"),
+        ("suitesparse --cuda 11.1", "toolkit-mismatch", "suitesparse --cuda 11.2"),
         ("xgboost --blas openblas", "feature-missing", "xgboost --blas none"),
         ("xgboost --cuda 12.8", "toolkit-mismatch", "xgboost@3.1 --cuda 12.8"),
         ("xgboost --gpus 80 --openmp none", "openmp-runtime", "xgboost --openmp none"),
@@ -80,3 +84,21 @@ def test_ggml_avoids_zstd_only_for_drivers_that_lack_it(options, mode):
 def test_exports_warn_for_a_project_that_does_not_read_them():
     assert "cannot give the project's own options" in gen("ggml --cuda none", "env").stderr
     assert gen("pytorch --cuda none", "env").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("options", "switches"),
+    [
+        (
+            "suite-sparse --blas openblas --blas-integers 64 --cuda none --openmp none",
+            "SUITESPARSE_USE_64BIT_BLAS=ON SUITESPARSE_USE_CUDA=OFF SUITESPARSE_USE_OPENMP=OFF",
+        ),
+        (
+            "ctranslate2 --blas openblas --gpus 80 --openmp intel",
+            "WITH_MKL=OFF WITH_OPENBLAS=ON WITH_CUDA=ON OPENMP_RUNTIME=COMP",
+        ),
+    ],
+)
+def test_a_projects_own_switches(options, switches):
+    expected = dict(switch.split("=") for switch in switches.split())
+    assert expected.items() <= settings(options).items()
