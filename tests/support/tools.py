@@ -100,10 +100,8 @@ def _make_usable(root):
     for folder in ("programs", "runtimes"):
         (root / folder).mkdir()
     for name in filter(_is_missing, _RUNTIMES):
-        for library in [*libraries.glob(name), *root.glob(f"usr/lib/gcc/{_MULTIARCH}/*/{name}")][
-            :1
-        ]:
-            (root / "runtimes" / name).symlink_to(library)
+        if found := [*libraries.glob(name), *root.glob(f"usr/lib/gcc/{_MULTIARCH}/*/{name}")]:
+            (root / "runtimes" / name).symlink_to(found[0])
     options = {"aarch64-linux-gnu-gcc": f"--sysroot={root}", "clang": f"-B{root}/runtimes"}
     for program in (root / "usr/bin").iterdir():
         if program.exists() and not shutil.which(program.name):
