@@ -1,7 +1,11 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
+# A crash must not look like the exit status 2 that a test of bad input expects.
+os.environ["BUILDCFG_TRACEBACK"] = "1"
 
 settings.register_profile(
     "seeded",

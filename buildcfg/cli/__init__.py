@@ -4,26 +4,34 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 
 import click
 
 from buildcfg import __version__
 from buildcfg.cli.output import complain
+from buildcfg.cli.process import whole_process
 from buildcfg.errors import BuildcfgError, ProfileError
 from buildcfg.findings import Refusal
+from buildcfg.report.text import printable
 
-# Command to module. Each module has a click command called `command`.
-_COMMANDS = {
-    "gen": "gen",
-    "verify": "verify",
-    "inspect": "inspect",
-    "diff": "diff",
-    "doctor": "doctor",
-    "explain": "explain",
-    "profiles": "profiles",
-    "verify-link-lines": "verify_link_lines",
-}
+# Each is a module here, which has a click command called `command`.
+_COMMANDS = (
+    "gen",
+    "run",
+    "verify",
+    "inspect",
+    "diff",
+    "doctor",
+    "matrix",
+    "explain",
+    "profiles",
+    "verify-link-lines",
+)
 
 
 class _Commands(click.Group):
@@ -31,9 +39,10 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        module = f"buildcfg.cli.{cmd_name.replace('-', '_')}"
+        if cmd_name not in _COMMANDS or not find_spec(module):
             return None
-        command: click.Command = import_module(f"buildcfg.cli.{_COMMANDS[cmd_name]}").command
+        command: click.Command = import_module(module).command
         # Collecting what the imports made, now and at exit, would take an eighth of a short run.
         gc.freeze()
         atexit.register(gc.freeze)
@@ -41,30 +50,57 @@ class _Commands(click.Group):
         gc.set_threshold(50_000)
         return command
 
+    def __call__(self, *arguments: Any, **options: Any) -> None:
+        with whole_process():
+            self.main(*arguments, **options)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # --help and --version print from here.
+        with _failures_as_exit_status(ctx):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
-        try:
-            super().invoke(ctx)
-            sys.stdout.flush()
-        except Refusal as refusal:
-            for finding in refusal.findings:
-                complain(f"[{finding.rule}] {finding.message}", fix=finding.fix)
-            ctx.exit(1)
-        except ProfileError as error:
-            for problem in error.problems:
-                complain(problem)
-            ctx.exit(2)
-        except BuildcfgError as error:
-            complain(str(error))
-            ctx.exit(2)
-        except KeyboardInterrupt:
-            ctx.exit(130)
-        except OSError as error:
-            # Python would try the rest of stdout again as it exits, and complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            if isinstance(error, BrokenPipeError):
-                ctx.exit(141)
-            complain(": ".join(map(str, filter(None, [error.filename, error.strerror or error]))))
-            ctx.exit(2)
+        with _failures_as_exit_status(ctx):
+            try:
+                super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+
+
+@contextmanager
+def _failures_as_exit_status(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        raise click.UsageError(printable(error.format_message()), error.ctx) from error
+    except Refusal as refusal:
+        for finding in refusal.findings:
+            complain(f"[{finding.rule}] {finding.message}", fix=finding.fix)
+        ctx.exit(1)
+    except ProfileError as error:
+        for problem in error.problems:
+            complain(problem)
+        ctx.exit(2)
+    except BuildcfgError as error:
+        complain(str(error))
+        ctx.exit(2)
+    except KeyboardInterrupt:
+        ctx.exit(130)
+    except BrokenPipeError:
+        ctx.exit(141)
+    except OSError as error:
+        complain(_cause(error))
+        ctx.exit(2)
+
+
+def _cause(error: OSError) -> str:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return "the working folder has been deleted"
+    return ": ".join(map(str, filter(None, [error.filename, error.strerror or error])))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -69,7 +69,8 @@ def _explain_log(path: str) -> list[Explanation]:
         with click.open_file(path, "rb") as log:
             return explain(log)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+        name = "standard input" if path == "-" else path
+        raise InputError(f"cannot read {name}: {error.strerror}") from error
 
 
 def _rule_data(each: Rule) -> dict[str, object]:

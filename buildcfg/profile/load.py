@@ -41,7 +41,9 @@ def load_profile(
         reader.set(name.strip().lower(), value, Path(), "")
     if reader.problems:
         raise ProfileError(*reader.problems)
-    return Profile(**reader.fields, waivers=tuple(reader.waivers))
+    if values.is_file_name(project := reader.fields.get("project", "")):
+        reader.files.append(project)
+    return Profile(**reader.fields, waivers=tuple(reader.waivers), files=tuple(reader.files))
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -79,6 +81,7 @@ class _Reader:
         self.rule_ids = rule_ids
         self.fields: dict[str, Any] = {}
         self.waivers: list[Waiver] = []
+        self.files: list[str] = []
         self.problems: list[str] = []
 
     def read_file(self, name: str, folder: Path, extended_by: tuple[Path, ...]) -> None:
@@ -96,6 +99,7 @@ class _Reader:
         except ValueError as problem:
             self.problems.append(f"{where}{name}: {problem}")
             return
+        self.files.append(os.path.abspath(path))
         seen = set()
         for key, value in sorted(entries, key=lambda entry: entry[0] != "extends"):
             try:

@@ -1,6 +1,6 @@
 """A profile: where a native build must run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from buildcfg.facts.drivers import Driver, DriverRange
@@ -70,6 +70,8 @@ class Profile:
     glibcxx: Version | None = None
     page_size: int | None = None
     waivers: tuple[Waiver, ...] = ()
+    files: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The files that it was read from: its own, those that it extends, and its project file."""
 
     @property
     def cuda_version(self) -> Version | None:
