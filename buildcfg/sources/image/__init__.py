@@ -1,0 +1,1 @@
+"""Container images: OCI layouts, `docker save` archives, and SquashFS and SIF files."""
