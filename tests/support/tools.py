@@ -1,7 +1,7 @@
 """Gets the programs and runtimes that the tests use and the machine lacks, without root.
 
 Compilers and their runtimes must suit the machine's own libc, so they are its distribution's
-packages, unpacked. The programs that stand alone come from conda-forge.
+packages, unpacked. Programs whose Debian build works only under /usr come from conda-forge.
 """
 
 import os
@@ -20,6 +20,7 @@ _CROSS = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
 # Each program or library, and the packages that hold it.
 FROM_DEBIAN = {
     "aarch64-linux-gnu-gcc": _CROSS,
+    "bzip2": "bzip2",
     "clang": "clang libomp-dev",
     "g++": "g++",
     "gfortran": "gfortran",
@@ -28,6 +29,10 @@ FROM_DEBIAN = {
     "libomp.so.5": "libomp-dev",
     "llvm-ar": "llvm",
     "qemu-aarch64": "qemu-user",
+    "skopeo": "skopeo",
+    "umoci": "umoci",
+    "unsquashfs": "squashfs-tools",
+    "xz": "xz-utils",
 }
 # Each program, whose package has its name.
 FROM_CONDA = ("autoconf", "ccache", "git", "make", "patchelf", "pkg-config")
