@@ -1,0 +1,57 @@
+"""Which CPU a linked x86-64 file needs.
+
+Counting instructions does not tell: a file that dispatches is full of AVX-512 that runs only
+after a test. What tells is the code that always runs. Patterns over the bytes clear most files,
+and only the rest are disassembled.
+"""
+
+from collections.abc import Iterable
+
+from buildcfg.elf import structure
+from buildcfg.elf.code import Code, spread
+from buildcfg.elf.cpu_code import CpuCode
+from buildcfg.elf.cpu_hints import hints, noted_needs
+from buildcfg.elf.symbols import Names
+
+_WINDOW = 4096
+_FEWEST_WINDOWS = 24
+_SMALL = 8192
+
+
+def read_cpu_code(code: Code, is_program: bool, imports: Iterable[Names]) -> CpuCode | None:
+    """None for any machine but x86-64."""
+    if code.machine != structure.EM_X86_64:
+        return None
+    noted = [
+        need
+        for segment in code.segments
+        if segment.type == structure.PT_NOTE
+        for need in noted_needs(code.read(segment.address, segment.file_size), segment.align)
+    ]
+    entries = [code.main()] if is_program else code.module_initializers()
+    exports = {} if entries else code.exported_functions(48)
+    found = CpuCode()
+    if places := _hinted_places(code, [*entries, *code.constructors, *exports.values()]):
+        from buildcfg.elf import dispatch
+
+        if seen := dispatch.features_at(code, spread(places, 64)):
+            found = dispatch.judge(code, entries, exports, imports, seen)
+    needs = {need.feature: need for need in (*found.needs, *noted)}
+    unsure = tuple(use for use in found.unsure if use.feature not in needs)
+    return CpuCode(tuple(needs[feature] for feature in sorted(needs)), unsure)
+
+
+def _hinted_places(code: Code, roots: list[int]) -> list[int]:
+    """Looks at the start of each root, and at all of a small file or a sixteenth of a large one."""
+    size = sum(map(len, code.ranges))
+    stride = max(_WINDOW, min(size // _FEWEST_WINDOWS, 16 * _WINDOW))
+    pieces = dict.fromkeys(roots, 512) | {
+        address: min(_WINDOW + 8, each.stop - address)
+        for each in code.ranges
+        for address in each[::stride]
+    }
+    return [
+        address + offset
+        for address, length in pieces.items()
+        for offset in hints(code.read(address, length), thorough=size <= _SMALL)
+    ]
