@@ -138,7 +138,7 @@ class Code:
 
     @cached_property
     def _symbols(self) -> bytes:
-        size = self.dynamic.symbol_count(self.sections) * SYMBOL_SIZE  # type: ignore[attr-defined]
+        size = self.dynamic.symbol_count(self.sections) * SYMBOL_SIZE
         return self.read(self.dynamic.value(dyn.DT_SYMTAB), size)
 
     @cached_property

@@ -8,6 +8,7 @@ from itertools import compress
 
 from buildcfg.elf import structure
 from buildcfg.elf.blob import Blob, Corrupt
+from buildcfg.elf.parallel import ReadOptions
 from buildcfg.elf.records import UNVERSIONED, Segment, VersionNeed
 from buildcfg.elf.symbols import SYMBOL_SIZE, Names, SymbolTable
 
@@ -65,15 +66,23 @@ class Dynamic:
                 return self._file.part(offset, self._file.size - offset, "segment")
         raise Corrupt("corrupt: a dynamic table lies outside every segment")
 
-    def symbols(self, sections: list[structure.Section], copied: list[int]) -> SymbolTable:
+    def symbol_count(self, sections: list[structure.Section]) -> int:
+        if DT_SYMTAB not in self:
+            return 0
         sizes = [section.size for section in sections if section.type == structure.SHT_DYNSYM]
-        count = sizes[0] // SYMBOL_SIZE if sizes else self._count_by_hash_table()
-        count *= DT_SYMTAB in self
+        return sizes[0] // SYMBOL_SIZE if sizes else self._count_by_hash_table()
+
+    def symbols(
+        self, sections: list[structure.Section], copied: list[int], options: ReadOptions
+    ) -> SymbolTable:
+        count = self.symbol_count(sections)
+        versions_size = count * 2 if DT_VERSYM in self else 0
         return SymbolTable(
             self._table(DT_SYMTAB).part(0, count * SYMBOL_SIZE, "symbol table"),
             self._strings,
-            self._table(DT_VERSYM).read(0, count * 2 * (DT_VERSYM in self), "version table"),
+            self._table(DT_VERSYM).read(0, versions_size, "version table"),
             copied,
+            options,
         )
 
     def relocated_symbols(self, kind: int) -> list[int]:

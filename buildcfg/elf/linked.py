@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from buildcfg.elf import dynamic as dyn
 from buildcfg.elf import structure
 from buildcfg.elf.blob import Blob, Corrupt
+from buildcfg.elf.code import Code
 from buildcfg.elf.device_link import linked_device_code
+from buildcfg.elf.flush_to_zero import flushes_to_zero
 from buildcfg.elf.marks import WIDTH_FUNCTIONS, read_marks
+from buildcfg.elf.parallel import ReadOptions
 from buildcfg.elf.records import Binary, Marks, Segment
 from buildcfg.facts.libraries import driver_library
 
@@ -16,7 +19,7 @@ _MAX_WRITABLE_DATA = 1 << 20
 _RELOCATIONS = {structure.EM_X86_64: (5, 18), structure.EM_AARCH64: (1024, 1030)}
 
 
-def read_linked(file: Blob, header: structure.Header) -> Binary | None:
+def read_linked(file: Blob, header: structure.Header, options: ReadOptions) -> Binary | None:
     """None for a file of separate debug information."""
     segments, sections = (
         structure.read_segments(file, header),
@@ -31,7 +34,8 @@ def read_linked(file: Blob, header: structure.Header) -> Binary | None:
     dynamic = dyn.Dynamic(file, segments)
     is_program = _is_program(header, segments, dynamic)
     copy, tls_offset = _RELOCATIONS.get(header.machine, (-1, -1))
-    symbols = dynamic.symbols(sections, dynamic.relocated_symbols(copy) if is_program else [])
+    copied = dynamic.relocated_symbols(copy) if is_program else []
+    symbols = dynamic.symbols(sections, copied, options)
     exports = symbols.exports(dynamic.version_definitions())
     width_code = {
         name: dynamic.at_address(address).peek(0, min(size, 4096))
@@ -56,6 +60,11 @@ def read_linked(file: Blob, header: structure.Header) -> Binary | None:
     lost_device_code = not sections and (
         "cudart" in marks.embedded or any("cudart" in name for name in dynamic.texts(dyn.DT_NEEDED))
     )
+    code, cpu = Code(file, header, segments, sections, dynamic), None
+    if options.cpu_level:
+        from buildcfg.elf.cpu_level import read_cpu_code
+
+        cpu = read_cpu_code(code, is_program, imports.values())
     return Binary(
         kind="program" if is_program else "library",
         machine=structure.machine_name(header.machine),
@@ -65,6 +74,7 @@ def read_linked(file: Blob, header: structure.Header) -> Binary | None:
         needed=dynamic.texts(dyn.DT_NEEDED),
         filters=dynamic.texts(dyn.DT_FILTER),
         auxiliaries=dynamic.texts(dyn.DT_AUXILIARY),
+        is_loadable=not _is_marked_as_program(header, dynamic),
         binds_now=dynamic.binds_now(),
         # The loader ignores DT_RPATH where there is a DT_RUNPATH.
         rpath=() if dyn.DT_RUNPATH in dynamic else dynamic.folders(dyn.DT_RPATH),
@@ -83,13 +93,19 @@ def read_linked(file: Blob, header: structure.Header) -> Binary | None:
         notes=dict(_notes(file, segments, sections)),
         marks=marks,
         device_code=linked_device_code(file, sections),
+        cpu=cpu,
+        flushes_to_zero=not is_program and flushes_to_zero(code),
         features=dict.fromkeys(_linker_features(file, sections, dynamic), ()),
         hidden_content="its section headers are stripped" if lost_device_code else "",
     )
 
 
+def _is_marked_as_program(header: structure.Header, dynamic: dyn.Dynamic) -> bool:
+    return header.type == structure.ET_EXEC or bool(dynamic.value(dyn.DT_FLAGS_1) & dyn.DF_1_PIE)
+
+
 def _is_program(header: structure.Header, segments: list[Segment], dynamic: dyn.Dynamic) -> bool:
-    if header.type == structure.ET_EXEC or dynamic.value(dyn.DT_FLAGS_1) & dyn.DF_1_PIE:
+    if _is_marked_as_program(header, dynamic):
         return True
     # Old linkers set no PIE flag, and some libraries, libc among them, name an interpreter.
     return dyn.DT_DEBUG in dynamic and any(s.type == structure.PT_INTERP for s in segments)
@@ -105,7 +121,9 @@ def _linker_features(
 ) -> list[str]:
     compressed = (section for section in sections if section.flags & structure.SHF_COMPRESSED)
     features = {structure.compression_feature(file, each.offset, each.align) for each in compressed}
-    return sorted(features) + ["relr"] * (dyn.DT_RELR in dynamic)
+    if dyn.DT_RELR in dynamic:
+        features.add("relr")
+    return sorted(features)
 
 
 def _data_and_code(

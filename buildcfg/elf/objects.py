@@ -2,14 +2,18 @@
 
 import struct
 from collections import defaultdict
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from buildcfg.elf import structure
-from buildcfg.elf.blob import Blob
+from buildcfg.elf import lto, structure
+from buildcfg.elf.blob import Blob, Corrupt
 from buildcfg.elf.fatbin import DeviceCodeReader
+from buildcfg.elf.parallel import ReadOptions
 from buildcfg.elf.records import UNVERSIONED, Binary
 from buildcfg.elf.symbols import SYMBOL_SIZE, Exports, Names
 from buildcfg.facts.linkers import input_features
+
+if TYPE_CHECKING:
+    from buildcfg.elf.cpu_objects import ObjectCpu
 
 _SYMBOL = struct.Struct("<IBxH16x")
 _RELOCATION_SIZE = 24
@@ -24,17 +28,47 @@ _PLAIN_RELOCATIONS = bytes(set(range(256)) - _RELOCATION_FEATURES.keys())
 class ObjectReader:
     """Sums up objects. It runs once for each of 35,000 members of MKL, so it avoids records."""
 
-    def __init__(self) -> None:
+    def __init__(self, options: ReadOptions) -> None:
         self.machines: set[str] = set()
         self.hidden_content = ""
         self._defined: set[bytes] = set()
         self._undefined: set[bytes] = set()
-        self._features: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._features: dict[str, list[str]] = defaultdict(list)
         self._device_code = DeviceCodeReader()
+        self._cpu: ObjectCpu | None = None
+        if options.cpu_level:
+            from buildcfg.elf import cpu_objects
 
-    def read(self, file: Blob, header: structure.Header, member: str = "") -> None:
-        self.machines.add(structure.machine_name(header.machine))
+            self._cpu = cpu_objects.ObjectCpu()
+
+    def read(self, file: Blob, member: str = "") -> bool:
+        """Whether the file is an object at all."""
+        head = file.peek(0, structure.HEADER.size)
+        if head.startswith(b"\x7fELF\x02\x01"):
+            self._read_elf(file, structure.read_header(file), member)
+        elif head.startswith(structure.MAGIC):
+            self.machines.add(structure.foreign_machine(head))
+        elif head.startswith(lto.BITCODE_MAGIC):
+            triple, symbols = lto.llvm_symbols(file)
+            self._add_lto(symbols)
+            if triple.startswith(("x86_64-", "aarch64-")):
+                self.machines.add(triple.partition("-")[0])
+            self.hidden_content = "it holds LLVM bitcode with no machine code"
+        else:
+            return False
+        return True
+
+    def _read_elf(self, file: Blob, header: structure.Header, member: str) -> None:
+        if not member and (header.type != structure.ET_REL or header.segment_count):
+            raise Corrupt("corrupt: the ELF header's file type does not fit its content")
         sections, names = structure.raw_sections(file, header)
+        if not sections:
+            raise Corrupt("truncated or corrupt: an object with no sections")
+        if b".debug_" in names or b".zdebug_" in names:
+            loaded = (section for section in sections if section[2] & structure.SHF_ALLOC)
+            if not any(section[1] == structure.SHT_PROGBITS for section in loaded):
+                return  # Only debug information, as in a .dwo file.
+        self.machines.add(structure.machine_name(header.machine))
         features = set()
         relocations = b""
         for _, kind, flags, _, offset, size, link, info, align, _ in sections:
@@ -55,12 +89,20 @@ class ObjectReader:
             features.update(map(_RELOCATION_FEATURES.__getitem__, unusual))
             if b".note.GNU-stack\0" not in names:
                 features.add("no-stack-note")
+            if self._cpu:
+                self._cpu.read(file, sections, member)
         for feature in features:
-            self._features[feature].append((file.start, member))
+            self._features[feature].append(member)
         if b"fatbin\0" in names:
             for section in (structure.named(section, names) for section in sections):
                 if section.name in (b".nv_fatbin", b"__nv_relfatbin"):
                     self._device_code.read(section.content(file))
+        if b".gnu.lto_.symtab" in names and b"__gnu_lto_slim" in self._defined:
+            self.hidden_content = "it holds LTO objects with no machine code"
+            for section in (structure.named(section, names) for section in sections):
+                if section.name.startswith(b".gnu.lto_.symtab"):
+                    table = file.read(section.offset, section.size, "LTO symbol table")
+                    self._add_lto(lto.gcc_symbols(table))
 
     def merge(self, other: "ObjectReader") -> None:
         self.machines |= other.machines
@@ -70,23 +112,32 @@ class ObjectReader:
         for feature, members in other._features.items():
             self._features[feature] += members
         self._device_code.merge(other._device_code)
+        if self._cpu and other._cpu:
+            self._cpu.merge(other._cpu)
 
-    def result(self, kind: Literal["object", "archive"], size: int) -> Binary:
-        if b"__gnu_lto_slim" in self._defined:
-            self.hidden_content = "it holds LTO objects with no machine code"
+    def result(self, kind: Literal["object", "archive"], size: int) -> Binary | None:
+        """None if no object with code was read."""
+        if not self.machines and not self.hidden_content:
+            return None
+        undefined = Names.of(sorted(self._undefined - self._defined))
         return Binary(
             kind=kind,
             machine="+".join(sorted(self.machines)),
             size=size,
-            imports={UNVERSIONED: Names.of(sorted(self._undefined - self._defined))},
+            imports={UNVERSIONED: undefined},
             exports=Exports.of(self._defined),
             device_code=self._device_code.result(),
+            cpu=self._cpu.result(undefined) if self._cpu and "x86_64" in self.machines else None,
             features={
-                feature: tuple(name for _, name in sorted(members) if name)
+                feature: tuple(filter(None, members))
                 for feature, members in sorted(self._features.items())
             },
             hidden_content=self.hidden_content,
         )
+
+    def _add_lto(self, symbols: lto.Symbols) -> None:
+        for name, is_defined in symbols:
+            (self._defined if is_defined else self._undefined).add(name)
 
     def _read_symbols(self, table: bytes, strings: bytes) -> None:
         define, require, end = self._defined.add, self._undefined.add, strings.index

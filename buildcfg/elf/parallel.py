@@ -1,14 +1,12 @@
-"""Reading many files, on more than one core where that pays."""
+"""Reading as a list of tasks, which run on several cores where that pays."""
 
 import os
-import pickle
-import signal
-from collections.abc import Callable, Sequence
-from glob import glob
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Generic, TypeVar
 
 from buildcfg.elf.blob import Corrupt
-from buildcfg.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,82 +14,106 @@ Result = TypeVar("Result")
 Progress = Callable[[float], None]
 """Told each further fraction of the work as it is done."""
 
+# Each worker takes memory, and past this many the rules take longer than the reading.
+MAX_DEFAULT_JOBS = 8
 
-class ReadOptions(NamedTuple):
+# Costs count bytes to read. Opening a file takes about as long as reading this many.
+COST_OF_A_FILE = 8_000
+_COST_OF_A_BATCH = 4 << 20
+_COST_OF_A_WORKER = 12 << 20
+
+
+def _ignore(fraction: float) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
     jobs: int | None = None
-    progress: Progress = lambda _: None
+    """The most workers at once. None means the cores that this process may use, up to a cap."""
+    progress: Progress = _ignore
     cpu_level: bool = False
+    """Whether to decode machine code, to learn which CPU it needs."""
 
 
-# Opening a file costs about as much as reading this many bytes.
-_COST_OF_A_FILE = 10_000
-_WORTH_A_SECOND_CORE = 8 << 20
+DEFAULTS = ReadOptions()
 
 
-def read_all(
-    read: Callable[[Item], Result], items: Sequence[Item], sizes: Sequence[int], progress: Progress
-) -> list[Result | Corrupt]:
-    """Each item's result, or the Corrupt that reading it raised, in order."""
-    costs = [size + _COST_OF_A_FILE for size in sizes]
+@dataclass(frozen=True)
+class Task(Generic[Result]):
+    read: Callable[[ReadOptions], Result]
+    cost: int
 
-    def read_share(share: Sequence[int], report: Progress) -> dict[int, Result | Corrupt]:
-        results: dict[int, Result | Corrupt] = {}
-        total = sum(costs[index] for index in share)
-        for index in share:
-            try:
-                results[index] = read(items[index])
-            except Corrupt as error:
-                results[index] = Corrupt(str(error))
-            report(costs[index] / total)
-        return results
-
-    shares: tuple[list[int], list[int]] = ([], [])
-    loads = [0, 0]
-    for index in sorted(range(len(items)), key=costs.__getitem__, reverse=True):
-        lighter = loads[1] < loads[0]
-        shares[lighter].append(index)
-        loads[lighter] += costs[index]
-    if min(loads) < _WORTH_A_SECOND_CORE:
-        return list(read_share(range(len(items)), progress).values())
-    here, there = in_two_processes(
-        lambda: read_share(shares[0], progress), lambda: read_share(shares[1], lambda _: None)
-    )
-    return [result for _, result in sorted((here | there).items())]
-
-
-def in_two_processes(
-    first: Callable[[], Result], second: Callable[[], Result]
-) -> tuple[Result, Result]:
-    """Both results, the second from a forked copy of this process.
-
-    A fork shares the open files and the seed of `hash`, and starts far sooner than a pool does.
-    """
-    # Another thread, also one of a C library, might hold a lock that the copy then waits for.
-    if len(os.sched_getaffinity(0)) < 2 or len(glob("/proc/self/task/*")) != 1:
-        return first(), second()
-    reading, writing = os.pipe()
-    child = os.fork()
-    if not child:
+    def run(self, options: ReadOptions) -> Result | Corrupt:
         try:
-            os.close(reading)
-            with open(writing, "wb") as pipe:
-                try:
-                    pickle.dump(second(), pipe)
-                except Exception as error:
-                    pickle.dump(error, pipe)
-        finally:
-            os._exit(0)
-    os.close(writing)
-    try:
-        with open(reading, "rb") as pipe:
-            here = first()
-            try:
-                there = pickle.load(pipe)
-            except (EOFError, pickle.UnpicklingError) as error:
-                raise InputError("a reading process was killed; is memory short?") from error
-    finally:
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
-    if isinstance(there, Exception):
-        raise there
-    return here, there
+            return self.read(options)
+        except Corrupt as error:
+            # Without its traceback, which would keep the file's tables in memory.
+            return type(error)(str(error))
+
+
+def in_batches(
+    read: Callable[[list[Item], ReadOptions], Result], sized: Iterable[tuple[Item, int]]
+) -> Iterator[Task[Result]]:
+    """Tasks over runs of neighbouring items, each large enough to be worth sending to a worker."""
+    batch: list[Item] = []
+    cost = 0
+    for item, size in sized:
+        if batch and cost + size > _COST_OF_A_BATCH:
+            yield Task(partial(read, batch), cost)
+            batch, cost = [], 0
+        batch.append(item)
+        cost += size + COST_OF_A_FILE
+    if batch:
+        yield Task(partial(read, batch), cost)
+
+
+def run_tasks(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Result | Corrupt]:
+    """Each task's result, or the Corrupt that it raised, in order.
+
+    A task that runs in this process may start workers of its own, as for one large archive.
+    """
+    total = sum(task.cost for task in tasks) or 1
+    besides_the_largest = total - max((task.cost for task in tasks), default=0)
+    jobs = options.jobs or min(len(os.sched_getaffinity(0)), MAX_DEFAULT_JOBS)
+    workers = min(jobs, len(tasks), 1 + besides_the_largest // _COST_OF_A_WORKER)
+    results: dict[int, Result | Corrupt] = {}
+    if workers > 1:
+        from buildcfg.elf.workers import run_in_workers
+
+        def finish(index: int, result: Result | Corrupt) -> None:
+            results[index] = result
+            options.progress(tasks[index].cost / total)
+
+        alone = replace(options, jobs=1, progress=_ignore)
+        largest_first = sorted(enumerate(tasks), key=lambda each: -each[1].cost)
+        run_in_workers({n: partial(task.run, alone) for n, task in largest_first}, workers, finish)
+        options = replace(options, jobs=1)
+    # Also what the workers left undone, because they could not start or were killed.
+    for index, task in enumerate(tasks):
+        if index not in results:
+            results[index] = _run_here(task, options, task.cost / total)
+    return [results[index] for index in range(len(tasks))]
+
+
+def run_parts(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Result]:
+    """The results of tasks that together read one file. Raises the first one's Corrupt."""
+    results = []
+    for result in run_tasks(tasks, replace(options, progress=_ignore)):
+        if isinstance(result, Corrupt):
+            raise result
+        results.append(result)
+    return results
+
+
+def _run_here(task: Task[Result], options: ReadOptions, share: float) -> Result | Corrupt:
+    left = 1.0
+
+    def advance(fraction: float) -> None:
+        nonlocal left
+        left -= fraction
+        options.progress(fraction * share)
+
+    result = task.run(replace(options, progress=advance))
+    advance(max(left, 0))
+    return result

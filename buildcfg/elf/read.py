@@ -2,86 +2,89 @@
 
 import os
 import re
-import stat
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from buildcfg.elf import archive, structure
 from buildcfg.elf.blob import Blob, Corrupt
+from buildcfg.elf.blob import open_blob as open_blob
 from buildcfg.elf.linked import read_linked
+from buildcfg.elf.lto import BITCODE_MAGIC
 from buildcfg.elf.objects import ObjectReader
+from buildcfg.elf.parallel import DEFAULTS, ReadOptions
 from buildcfg.elf.records import Binary
 
 HEAD_SIZE = 64
 MAGICS = (structure.MAGIC, archive.MAGIC, archive.THIN_MAGIC)
 
-# EM_CUDA, EM_INTELGT, EM_AMDGPU and EM_BPF: ELF files that no host loader or linker sees.
-_DEVICE_MACHINES = (190, 205, 224, 247)
 # Mach-O, both ways round and fat, and PE.
-_OTHER_SYSTEMS = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
+OTHER_SYSTEMS = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
+# Class, byte order and version; later the version again, and the size of a 64-bit header.
+_REST_OF_A_HEADER = re.compile(rb"(?s).{4}\x02\x01\x01.{13}\x01\0\0\0.{28}\x40\0")
+
+
+def is_library_name(name: str) -> bool:
+    if ".so" not in name and not name.endswith(".a"):
+        return False
+    # `._name` is the metadata that macOS adds to an archive, and `ld.so.8` a manual page.
+    is_lookalike = re.search(r"(^|/)\._[^/]*$|(^|/)man\d/[^/]*$", name)
+    return bool(re.search(r"\.so(\.\d+)*$|(^|/)lib[^/]*\.a$", name)) and not is_lookalike
 
 
 def is_binary(name: str, head: bytes) -> bool:
-    """Whether to read a file that starts so. Raises Corrupt for a library that is none."""
+    """Whether to read a file that starts so. Raises Corrupt for a binary whose start is damaged."""
     if head.startswith(MAGICS):
         return True
-    if re.search(r"\.so(\.\d+)*$|(^|/)lib[^/]*\.a$", name) and not head.startswith(_OTHER_SYSTEMS):
+    if head.startswith(BITCODE_MAGIC):
+        # Under other names, bitcode is data that a program compiles at run time.
+        return name.endswith(".o")
+    if _REST_OF_A_HEADER.match(head):
+        raise Corrupt("corrupt: it has an ELF header, but not its first four bytes")
+    if is_library_name(name) and not head.startswith(OTHER_SYSTEMS):
         if head.startswith(b"version https://git-lfs"):
             raise Corrupt("a Git LFS pointer stands in place of the library")
-        # Text may be a linker script. `._name` is the metadata that macOS adds to an archive.
-        is_text = re.fullmatch(rb"[^\x00-\x08\x0e-\x1f\x7f]{8,}", head)
-        if not is_text and not os.path.basename(name).startswith("._"):
+        if head.lstrip().startswith((b"<", b"{")):
+            raise Corrupt("a web page or a server's error message stands in place of the library")
+        # Text may be a linker script.
+        if not re.fullmatch(rb"[^\x00-\x08\x0e-\x1f\x7f]{4,}", head):
             raise Corrupt("truncated or corrupt: it is named as a library but has no valid header")
     return False
 
 
-def read_binary(file: Blob) -> Binary | None:
-    """None for an ELF file or archive that holds no host code. Raises Corrupt."""
+def read_binary(
+    file: Blob, options: ReadOptions = DEFAULTS, folder: str | None = None
+) -> Binary | None:
+    """None for an ELF file or archive that holds no host code. Raises Corrupt.
+
+    `folder` is where the file lies on disk, from which a thin archive names its members.
+    """
     try:
-        return _read(file)
+        return _read(file, options, folder)
     except (struct.error, ValueError, IndexError, OverflowError, TypeError) as error:
         raise Corrupt("corrupt: one of its tables is malformed") from error
 
 
-def _read(file: Blob) -> Binary | None:
+def _read(file: Blob, options: ReadOptions, folder: str | None) -> Binary | None:
     head = file.peek(0, HEAD_SIZE)
-    if not head.startswith(structure.MAGIC):
-        return archive.read_archive(file)
-    if int.from_bytes(head[18:20], "little") in _DEVICE_MACHINES:
-        return None
-    if head[4:6] != b"\x02\x01":
-        return Binary("foreign", structure.foreign_machine(head), file.size)
-    header = structure.read_header(file)
-    if header.type == structure.ET_REL:
-        objects = ObjectReader()
-        objects.read(file, header)
-        return objects.result("object", file.size)
-    if header.type == structure.ET_CORE:
-        return None
-    if header.type not in (structure.ET_EXEC, structure.ET_DYN):
-        raise Corrupt(f"corrupt: {header.type} is no ELF file type")
-    return read_linked(file, header)
+    if head.startswith(structure.MAGIC):
+        if int.from_bytes(head[18:20], "little") in structure.DEVICE_MACHINES:
+            return None
+        if head[4:6] != b"\x02\x01":
+            return Binary("foreign", structure.foreign_machine(head), file.size)
+        header = structure.read_header(file)
+        if header.type in (structure.ET_EXEC, structure.ET_DYN):
+            return read_linked(file, header, options)
+        if header.type == structure.ET_CORE:
+            return None
+    elif not head.startswith(BITCODE_MAGIC):
+        return archive.read_archive(file, options, folder)
+    objects = ObjectReader(options)
+    objects.read(file)
+    return objects.result("object", file.size)
 
 
-@contextmanager
-def open_blob(path: str) -> Iterator[Blob]:
-    """A regular file. Raises Corrupt, also for what the operating system refuses."""
-    try:
-        # Without O_NONBLOCK, opening a FIFO would wait for a writer.
-        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            status = os.fstat(fd)
-            if not stat.S_ISREG(status.st_mode):
-                raise Corrupt("not a regular file")
-            yield Blob(fd, 0, status.st_size)
-        finally:
-            os.close(fd)
-    except OSError as error:
-        raise Corrupt(f"cannot be read: {error.strerror or error}") from error
-
-
-def read_file(path: str) -> Binary | None:
+def read_file(path: str, options: ReadOptions = DEFAULTS) -> Binary | None:
     """None for a file that is not a binary. Raises Corrupt."""
     with open_blob(path) as file:
-        return read_binary(file) if is_binary(path, file.peek(0, HEAD_SIZE)) else None
+        if is_binary(path, file.peek(0, HEAD_SIZE)):
+            return read_binary(file, options, os.path.dirname(path))
+    return None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from buildcfg.elf.cpu_code import CpuCode
 from buildcfg.elf.device_code import DeviceCode
 from buildcfg.elf.symbols import Exports, Names
 from buildcfg.facts.tables import Version
@@ -58,6 +59,8 @@ class Binary:
     auxiliaries: tuple[str, ...] = ()
     """Like `filters`, libraries whose definitions come before its own; these may be absent."""
     binds_now: bool = False
+    is_loadable: bool = False
+    """Whether the loader takes it as a library, as it does an old PIE that has no flag."""
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
     skips_default_folders: bool = False
@@ -71,6 +74,9 @@ class Binary:
     """What the objects added by `gen` claim, and a cuda-compat library's `compat` text."""
     marks: Marks = Marks()
     device_code: DeviceCode = field(default_factory=DeviceCode)
+    cpu: CpuCode | None = None
+    """None unless the CPU level was asked for and the code is x86-64."""
+    flushes_to_zero: bool = False
     features: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Things that matter to a linker, each with the archive members that have it."""
     hidden_content: str = ""
@@ -99,10 +105,10 @@ class TextFile(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Package:
-    """A wheel, a conda package or an installed one. Paths are as installed, from the prefix."""
+    """A wheel or conda package. Paths are as installed, counted from the prefix."""
 
     path: str
-    kind: Literal["wheel", "conda", "installed"]
+    kind: Literal["wheel", "conda"]
     name: str
     version: str
     platforms: tuple[str, ...] = ()

@@ -5,11 +5,12 @@ import struct
 from array import array
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, repeat
 from typing import NamedTuple
 
 from buildcfg.elf.blob import MAX_NAME, Blob, Corrupt
-from buildcfg.elf.parallel import read_all
+from buildcfg.elf.parallel import ReadOptions, Task, run_parts
 
 SYMBOL_SIZE = 24
 _HIDDEN_VERSION = 0x8000
@@ -100,7 +101,12 @@ class _Window(NamedTuple):
 
 class SymbolTable:
     def __init__(
-        self, rows: Blob, strings: Blob, version_indexes: bytes, copied: Iterable[int]
+        self,
+        rows: Blob,
+        strings: Blob,
+        version_indexes: bytes,
+        copied: Iterable[int],
+        options: ReadOptions,
     ) -> None:
         """`copied` are the variables that a program defines, but fills from a library's."""
         self._rows, self._strings, self._count = rows, strings, rows.size // SYMBOL_SIZE
@@ -121,12 +127,11 @@ class SymbolTable:
         self._exported = ~undefined & _mask(info, _NOT_LOCAL)
 
         self._numbers = sorted(set(self._window_of))
-        sizes = [min(_WINDOW, strings.size - number * _WINDOW) for number in self._numbers]
-        self._windows = []
-        for window in read_all(self._read_window, self._numbers, sizes, lambda _: None):
-            if isinstance(window, Corrupt):
-                raise window
-            self._windows.append(window)
+        tasks = [
+            Task(partial(self._read_window, number), min(_WINDOW, strings.size - number * _WINDOW))
+            for number in self._numbers
+        ]
+        self._windows = run_parts(tasks, options)
 
     def imports(self) -> list[tuple[bytes, int]]:
         """Each strong import, with the index of the version that it needs."""
@@ -150,7 +155,7 @@ class SymbolTable:
         inside = _mask(self._window_of, bytes(window) + b"\1" + bytes(255 - window))
         return (symbols & inside).to_bytes(self._count, "little")
 
-    def _read_window(self, number: int) -> _Window:
+    def _read_window(self, number: int, _: ReadOptions) -> _Window:
         strings = self._strings.peek(number * _WINDOW, _WINDOW + MAX_NAME)
 
         def names(selector: bytes) -> Iterator[bytes]:

@@ -3,95 +3,86 @@
 import bz2
 import io
 import json
-import tarfile
 from collections.abc import Callable, Iterator
+from tarfile import TarInfo
 from typing import Any
 
-from buildcfg.elf.blob import CHUNK, Blob, Corrupt
-from buildcfg.elf.parallel import Progress
-from buildcfg.elf.records import Binary, Package
-from buildcfg.findings import Unreadable
-from buildcfg.sources.spool import check_limits, member_path, read_member
-from buildcfg.sources.wheel import zip_content, zip_members
+from buildcfg.elf.blob import CHUNK, Blob, Corrupt, open_blob
+from buildcfg.elf.parallel import Progress, ReadOptions
+from buildcfg.elf.records import Package
+from buildcfg.sources.contents import Contents
+from buildcfg.sources.spool import member_path, read_member
+from buildcfg.sources.tar_stream import BrokenStream, tar_members
+from buildcfg.sources.zip_file import zip_content, zip_members
 
 
-def read_conda(path: str, file: Blob, progress: Progress) -> Package:
-    import zstandard
-
-    def source(chunks: Iterator[bytes]) -> Any:
-        return io.BufferedReader(_Chunks(chunks, lambda size: progress(size / (file.size or 1))))
-
-    contents = _Contents()
-    if path.lower().endswith(".conda"):
-        tars = [member for member in zip_members(file) if member.filename.endswith(".tar.zst")]
-        if not any(member.filename.startswith("pkg-") for member in tars):
-            raise Corrupt("not a conda package: it has no pkg-*.tar.zst")
-        for member in tars:
-            packed = source(zip_content(file, member))
-            reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
-            contents.read(_Forward(reader.read, zstandard.ZstdError))
-    else:
-        contents.read(_Forward(bz2.BZ2File(source(file.chunks(0))).read, OSError, EOFError))
-    index = contents.index
-    depends = [*index.get("depends", ()), *index.get("constrains", ())]
+def read_conda(path: str, options: ReadOptions) -> Package:
+    contents = Contents()
+    index: dict[str, Any] = {}
+    with open_blob(path) as file:
+        for member, chunks in _members(path, file, options.progress):
+            name = member_path(member.name)
+            if name == "info/index.json":
+                if member.size > CHUNK:
+                    raise Corrupt("the package's index is past the limit of 1 MiB")
+                index = _parse_index(b"".join(chunks))
+            elif not name.startswith("info/"):
+                _add(contents, name, member, chunks, options)
+    constrains = tuple(map(str, index.get("constrains", ())))
     return Package(
         path,
         "conda",
-        str(index.get("name", path)),
-        str(index.get("version", "")),
-        (str(index["subdir"]),) if index.get("subdir") else (),
-        tuple(map(str, depends)),
-        contents.files,
-        contents.links,
-        tuple(contents.unreadable),
+        name=str(index.get("name", path)),
+        version=str(index.get("version", "")),
+        platforms=(str(index["subdir"]),) if index.get("subdir") else (),
+        depends=(*map(str, index.get("depends", ())), *constrains),
+        constrains=constrains,
+        files={name: (name, binary) for name, binary in contents.binaries},
+        links=contents.links,
+        linker_scripts=frozenset(contents.linker_scripts),
+        texts=tuple(contents.texts),
+        unreadable=tuple(contents.unreadable),
+        skipped=tuple(contents.skipped),
     )
 
 
-class _Contents:
-    def __init__(self) -> None:
-        self.files: dict[str, tuple[str, Binary]] = {}
-        self.links: dict[str, str] = {}
-        self.unreadable: list[Unreadable] = []
-        self.index: dict[str, Any] = {}
-        self._count = 0
+def _members(
+    path: str, file: Blob, progress: Progress
+) -> Iterator[tuple[TarInfo, Iterator[bytes]]]:
+    def source(chunks: Iterator[bytes]) -> Any:
+        return io.BufferedReader(_Chunks(chunks, lambda size: progress(size / (file.size or 1))))
 
-    def read(self, stream: Any) -> None:
-        try:
-            with tarfile.open(fileobj=stream, mode="r:") as tar:
-                while member := tar.next():
-                    tar.members.clear()  # type: ignore[attr-defined]
-                    self._count += 1
-                    check_limits(self._count, member.size, stream.tell() + member.size)
-                    self._add(member, stream)
-                    stream.header_bytes = 0
-        except (tarfile.TarError, RecursionError) as error:
-            raise Corrupt(f"truncated or corrupt: {error}") from error
-        # tarfile also stops without a word at a bad header or a cut between two members.
-        trailer = stream.take(CHUNK)
-        if not trailer or trailer.strip(b"\0"):
-            raise Corrupt("truncated or corrupt: the tar archive has no proper end")
+    if not path.lower().endswith(".conda"):
+        yield from tar_members(bz2.BZ2File(source(file.chunks(0))).read, (OSError, EOFError))
+        return
+    import zstandard
 
-    def _add(self, member: tarfile.TarInfo, stream: "_Forward") -> None:
-        name = member_path(member.name)
-        if name == "info/index.json":
-            self.index = _parse_index(stream.read(member.size))
-        elif name.startswith("info/"):
-            return
-        elif member.issym():
-            self.links[name] = member.linkname
-        elif member.islnk():
-            self.links[name] = "../" * name.count("/") + member_path(member.linkname)
+    tars = [member for member in zip_members(file) if member.filename.endswith(".tar.zst")]
+    for part in ("pkg-", "info-"):
+        if not any(member.filename.startswith(part) for member in tars):
+            raise Corrupt(f"not a conda package: it has no {part}*.tar.zst")
+    for member in tars:
+        packed = source(zip_content(file, member))
+        reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+        yield from tar_members(reader.read, (zstandard.ZstdError,))
+
+
+def _add(
+    contents: Contents, name: str, member: TarInfo, chunks: Iterator[bytes], options: ReadOptions
+) -> None:
+    try:
+        if member.issym():
+            contents.links[name] = member.linkname
         elif member.issparse():
-            self.unreadable.append(Unreadable(name, "stored as a sparse file, which is not read"))
+            raise Corrupt("stored as a sparse file, which is not read")
+        elif member.islnk():
+            contents.links[name] = "../" * name.count("/") + member_path(member.linkname)
         elif member.isfile():
-            sizes = (min(CHUNK, member.size - at) for at in range(0, member.size, CHUNK))
-            try:
-                if binary := read_member(name, map(stream.take, sizes)):
-                    self.files[name] = name, binary
-            except _BrokenStream:
-                raise
-            except Corrupt as error:
-                self.unreadable.append(Unreadable(name, str(error)))
+            read_member(contents, name, chunks, options)
+    except BrokenStream:
+        raise
+    except Corrupt as error:
+        contents.fail(name, error)
 
 
 def _parse_index(content: bytes) -> dict[str, Any]:
@@ -103,10 +94,6 @@ def _parse_index(content: bytes) -> dict[str, Any]:
     if not isinstance(index, dict) or not all(isinstance(index.get(k, []), list) for k in lists):
         raise Corrupt("info/index.json does not describe a package")
     return index
-
-
-class _BrokenStream(Corrupt):
-    """The package cannot be read past this point."""
 
 
 class _Chunks(io.RawIOBase):
@@ -125,34 +112,3 @@ class _Chunks(io.RawIOBase):
         size = min(len(buffer), len(self._rest))
         buffer[:size], self._rest = self._rest[:size], self._rest[size:]
         return size
-
-
-class _Forward:
-    """What tarfile needs of a file, over a decompressor. tarfile holds headers whole in memory."""
-
-    def __init__(self, read: Callable[[int], bytes], *errors: type[Exception]) -> None:
-        self._read, self._errors, self._position = read, errors, 0
-        self.header_bytes = 0
-
-    def tell(self) -> int:
-        return self._position
-
-    def read(self, size: int) -> bytes:
-        self.header_bytes += size
-        if size < 0 or self.header_bytes > CHUNK:
-            raise _BrokenStream("a tar header or the package's index is past the limit of 1 MiB")
-        return self.take(size)
-
-    def take(self, size: int) -> bytes:
-        try:
-            content = self._read(size)
-        except self._errors as error:
-            raise _BrokenStream(f"truncated or corrupt: {error}") from error
-        self._position += len(content)
-        return content
-
-    def seek(self, position: int) -> None:
-        if position < self._position:
-            raise _BrokenStream("corrupt: its tar members overlap")
-        while self._position < position and self.take(min(CHUNK, position - self._position)):
-            pass

@@ -1,19 +1,22 @@
 """The paths that a user names, to the binaries and packages in them."""
 
-import errno
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
-from buildcfg.elf import archive
 from buildcfg.elf.blob import Corrupt
-from buildcfg.elf.parallel import Progress, ReadOptions, read_all
-from buildcfg.elf.read import HEAD_SIZE, is_binary, open_blob, read_file
+from buildcfg.elf.parallel import DEFAULTS, Progress, ReadOptions, Task, in_batches, run_tasks
 from buildcfg.elf.records import Binary, Package, TextFile
 from buildcfg.findings import Unreadable
+from buildcfg.sources.contents import PACKAGE_ENDINGS, Contents
+from buildcfg.sources.folder import Walk, read_files
+from buildcfg.sources.named import read_named
 
-_PACKAGE_ENDINGS = (".whl", ".conda", ".tar.bz2")
+# How much longer than a plain file each format takes to read, for the same size on disk.
+_CONDA_COST, _BZIP2_COST = 5, 60
 
 
 class LooseFile(NamedTuple):
@@ -21,8 +24,6 @@ class LooseFile(NamedTuple):
     binary: Binary
     argument: str
     """The path that the user named: this file, or a folder above it."""
-    package: Package | None = None
-    """The installed package that owns it."""
 
 
 @dataclass
@@ -30,123 +31,147 @@ class Inputs:
     files: list[LooseFile] = field(default_factory=list)
     packages: list[Package] = field(default_factory=list)
     unreadable: list[Unreadable] = field(default_factory=list)
+    """What is damaged, and what the user named but cannot be judged."""
     skipped: list[Unreadable] = field(default_factory=list)
+    """What looks like code or a package, inside a folder or package, but was not judged."""
     texts: list[TextFile] = field(default_factory=list)
+    """The pkg-config and CMake package files on disk. Each package has its own."""
+
+    def extend(self, other: "Inputs") -> None:
+        self.files += other.files
+        self.packages += other.packages
+        self.unreadable += other.unreadable
+        self.skipped += other.skipped
+        self.texts += other.texts
 
 
-def read_inputs(paths: Sequence[str], options: ReadOptions | Progress = ReadOptions()) -> Inputs:  # noqa: B008
-    """One bad file does not stop the others; it is listed as unreadable."""
-    inputs = Inputs()
-    progress = options.progress if isinstance(options, ReadOptions) else options
-    for path in dict.fromkeys(paths):
-        reader = _Reader(inputs, path, lambda done: progress(done / len(paths)))
-        if os.path.isdir(path):
-            reader.read_folder()
-        elif _is_package(path):
-            reader.read_package(path)
-        else:
-            reader.read_named_file()
+class _Source(NamedTuple):
+    """Some loose files, or one package. `gather` turns the results of its tasks into Inputs."""
+
+    path: str
+    tasks: Sequence[Task[Any]]
+    gather: Callable[[list[Any]], Inputs]
+
+
+def read_inputs(paths: Sequence[str], options: ReadOptions | Progress = DEFAULTS) -> Inputs:
+    """One bad file does not stop the others; it is listed as unreadable or skipped."""
+    if not isinstance(options, ReadOptions):
+        options = ReadOptions(progress=options)
+    sources = {path: list(_sources(path)) for path in dict.fromkeys(paths)}
+    tasks = [task for each in sources.values() for source in each for task in source.tasks]
+    results = iter(run_tasks(tasks, options))
+    inputs, empty = Inputs(), []
+    for argument, each in sources.items():
+        found = Inputs()
+        for source in each:
+            found.extend(_gathered(source, list(islice(results, len(source.tasks)))))
+        if os.path.isdir(argument):
+            # A folder's archives of data or sources are of no interest.
+            found.packages = [p for p in found.packages if p.files or _is_native(p, argument)]
+            if not (found.files or found.packages or found.unreadable):
+                empty.append(argument)
+        if not (found.files or any(package.files for package in found.packages)):
+            found.unreadable, found.skipped = found.unreadable + found.skipped, []
+        inputs.extend(found)
+    # Where no path has anything, the caller says so once.
+    if inputs.files or any(package.files for package in inputs.packages):
+        reason = "nothing to check: it holds no ELF file, static archive or package"
+        inputs.unreadable += [Unreadable(folder, reason) for folder in empty]
     return inputs
 
 
+def _is_native(package: Package, folder: str) -> bool:
+    """Whether a package with no binaries may still belong with those that have some."""
+    is_on_top = os.path.samefile(os.path.dirname(package.path), folder)
+    is_portable = set(package.platforms) <= {"any", "noarch"}
+    return bool(package.platforms and is_on_top) or not is_portable
+
+
+def _sources(argument: str) -> Iterator[_Source]:
+    if _is_package(argument) and not os.path.isdir(argument):
+        yield _package_source(argument)
+    elif not os.path.isdir(argument):
+        task = Task(partial(read_named, argument), _size(argument))
+        yield _Source(argument, [task], partial(_loose, argument))
+    else:
+        walk = Walk(argument)
+        packages: list[str] = []
+
+        def loose_files() -> Iterator[tuple[str, int]]:
+            for path, size in walk:
+                if size and _is_package(path):
+                    packages.append(path)
+                else:
+                    yield path, size
+
+        tasks = list(in_batches(read_files, loose_files()))
+        yield _Source(argument, tasks, lambda parts: _loose(argument, [*parts, walk.problems]))
+        yield from (_package_source(path) for path in packages if not _is_unpacked_beside(path))
+
+
 def _is_package(path: str) -> bool:
-    return path.lower().endswith(_PACKAGE_ENDINGS)
+    return path[-8:].lower().endswith(PACKAGE_ENDINGS)
 
 
-class _Reader(NamedTuple):
-    inputs: Inputs
-    argument: str
-    progress: Progress
-
-    def fail(self, path: str, reason: object) -> None:
-        self.inputs.unreadable.append(Unreadable(path, str(reason)))
-
-    def read_named_file(self) -> None:
-        try:
-            if binary := read_file(self.argument):
-                self.inputs.files.append(LooseFile(self.argument, binary, self.argument))
-            elif not _stands_for_a_library(self.argument):
-                raise Corrupt("not an ELF file, static archive, wheel or conda package")
-        except Corrupt as error:
-            self.fail(self.argument, error)
-
-    def read_package(self, path: str) -> None:
-        if path.lower().endswith(".whl"):
-            from buildcfg.sources.wheel import read_wheel as read
-        else:
-            from buildcfg.sources.conda import read_conda as read
-        try:
-            with open_blob(path) as file:
-                package = read(path, file, self.progress)
-        except Corrupt as error:
-            self.fail(path, error)
-            return
-        self.inputs.packages.append(package)
-        for member in package.unreadable:
-            self.fail(f"{path}/{member.path}", member.reason)
-
-    def read_folder(self) -> None:
-        found = dict(self.walk())
-        packages = [path for path in found if _is_package(path)]
-        paths = [path for path in found if not _is_package(path)]
-        results = read_all(read_file, paths, [found[path] for path in paths], self.progress)
-        for path, result in zip(paths, results, strict=True):
-            if isinstance(result, Corrupt):
-                self.fail(path, result)
-            elif result:
-                self.inputs.files.append(LooseFile(path, result, self.argument))
-        # Packages deep inside an installed tree are a download cache, not a part of it.
-        is_installed = any(isinstance(result, Binary) for result in results)
-        for path in packages:
-            if not is_installed or os.path.samefile(os.path.dirname(path), self.argument):
-                self.read_package(path)
-
-    def walk(self) -> Iterator[tuple[str, int]]:
-        """Each package and binary once, with its size. Links to folders are not followed."""
-        folders, links, seen = [self.argument], [], set()
-
-        def candidate(path: str, is_link: bool = False) -> Iterator[tuple[str, int]]:
-            try:
-                with open_blob(path) as file:
-                    if _is_package(path) or is_binary(path, file.peek(0, HEAD_SIZE)):
-                        status = os.fstat(file.fd)
-                        if not is_link or (status.st_dev, status.st_ino) not in seen:
-                            seen.add((status.st_dev, status.st_ino))
-                            yield path, file.size
-            except Corrupt as error:
-                self.fail(path, error)
-
-        while folders:
-            folder = folders.pop()
-            if "/CMakeFiles/buildcfg-" in folder:
-                continue  # The stubs that flags.cmake makes for the linker are not the build's.
-            try:
-                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-            except OSError as error:
-                self.fail(folder, f"cannot be read: {error.strerror}")
-                continue
-            folders += [e.path for e in reversed(entries) if e.is_dir(follow_symlinks=False)]
-            for entry in entries:
-                if entry.is_file(follow_symlinks=False):
-                    yield from candidate(entry.path)
-                elif entry.is_symlink() and _leads_to_a_file(entry):
-                    links.append(entry.path)
-        for link in links:
-            yield from candidate(link, is_link=True)
+def _is_unpacked_beside(path: str) -> bool:
+    """conda's cache keeps each download next to a folder with the same content."""
+    folder = path.removesuffix(".conda").removesuffix(".tar.bz2")
+    return os.path.isfile(f"{folder}/info/repodata_record.json")
 
 
-def _leads_to_a_file(link: "os.DirEntry[str]") -> bool:
+def _size(path: str) -> int:
     try:
-        return link.is_file()
-    except OSError as error:
-        # Opening a link loop gives the message for it.
-        return error.errno == errno.ELOOP
+        return os.path.getsize(path)
+    except (OSError, ValueError):
+        return 0
 
 
-def _stands_for_a_library(path: str) -> bool:
-    """A linker script, or an archive with no members, as link lines and `lib/*` name them."""
-    with open_blob(path) as file:
-        head = file.peek(0, 4096)
-    return head == archive.MAGIC or (
-        path.endswith((".so", ".a")) and (b"INPUT" in head or b"GROUP" in head)
+def _package_source(path: str) -> _Source:
+    if path.lower().endswith(".whl"):
+        from buildcfg.sources.wheel import Wheel
+
+        try:
+            wheel = Wheel(path)
+        except Corrupt as error:
+            failed = _failed(path, error)
+            return _Source(path, [], lambda _: failed)
+        return _Source(path, wheel.tasks, lambda parts: _packaged(wheel.package(_merged(parts))))
+    from buildcfg.sources.conda import read_conda
+
+    cost = _size(path) * (_CONDA_COST if path.lower().endswith(".conda") else _BZIP2_COST)
+    return _Source(path, [Task(partial(read_conda, path), cost)], lambda parts: _packaged(*parts))
+
+
+def _gathered(source: _Source, results: list[Any]) -> Inputs:
+    try:
+        for result in results:
+            if isinstance(result, Corrupt):
+                raise result
+        return source.gather(results)
+    except Corrupt as error:
+        return _failed(source.path, error)
+
+
+def _failed(path: str, error: Corrupt) -> Inputs:
+    return Inputs(unreadable=[Unreadable(path, str(error))])
+
+
+def _merged(parts: list[Contents]) -> Contents:
+    contents = Contents()
+    for part in parts:
+        contents.extend(part)
+    return contents
+
+
+def _loose(argument: str, parts: list[Contents]) -> Inputs:
+    contents = _merged(parts)
+    files = [LooseFile(path, binary, argument) for path, binary in contents.binaries]
+    return Inputs(files, [], contents.unreadable, contents.skipped, contents.texts)
+
+
+def _packaged(package: Package) -> Inputs:
+    unreadable, skipped = (
+        [Unreadable(f"{package.path}/{member.path}", member.reason) for member in members]
+        for members in (package.unreadable, package.skipped)
     )
+    return Inputs([], [package], unreadable, skipped)

@@ -1,21 +1,22 @@
 """Package members on their way to the readers, and the limits on a package."""
 
 import posixpath
-import tempfile
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO
 
 from buildcfg.elf.blob import Blob, Corrupt
-from buildcfg.elf.read import is_binary, read_binary
-from buildcfg.elf.records import Binary
+from buildcfg.elf.parallel import ReadOptions
+from buildcfg.elf.read import HEAD_SIZE
 from buildcfg.errors import InputError
+from buildcfg.sources.contents import Contents, is_wanted
 
 MAX_MEMBERS = 500_000
 MAX_MEMBER_BYTES = 8 << 30
 MAX_PACKAGE_BYTES = 32 << 30
 
-_CHUNKS_BEFORE_A_THREAD = 64
+_MAX_IN_MEMORY = 3 << 20
+_CHUNKS_BEFORE_A_THREAD = 16
 
 
 def check_limits(members: int, largest: int, total: int) -> None:
@@ -33,24 +34,37 @@ def member_path(name: str) -> str:
     return posixpath.normpath(name)
 
 
-def read_member(name: str, chunks: Iterator[bytes]) -> Binary | None:
-    """The record of a member, if its first chunk shows a binary. Raises Corrupt.
+def read_member(
+    contents: Contents, name: str, chunks: Iterator[bytes], options: ReadOptions
+) -> None:
+    """Add a member to `contents`, if its first chunk shows that it matters. Raises Corrupt.
 
-    The bytes pass through a temporary file that has no name, so nothing can be left behind.
+    A large one passes through a temporary file that has no name, so nothing can be left behind.
     """
-    head = next(chunks, b"")
-    if not is_binary(name, head):
-        return None
+    held = [next(chunks, b"")]
+    if not is_wanted(name, held[0][:HEAD_SIZE]):
+        return
+    size = 0
+    for chunk in chunks:
+        held.append(chunk)
+        if (size := size + len(chunk)) > _MAX_IN_MEMORY:
+            break
+    else:
+        contents.add(name, Blob.of(b"".join(held)), options)
+        return
+    import tempfile
+
     try:
         with tempfile.TemporaryFile() as spool:
-            spool.writelines(chain([head], islice(chunks, _CHUNKS_BEFORE_A_THREAD)))
+            spool.writelines(chain(held, islice(chunks, _CHUNKS_BEFORE_A_THREAD)))
+            held.clear()
             _write_alongside(spool, chunks)
             spool.flush()
-            return read_binary(Blob(spool.fileno(), 0, spool.tell()))
+            contents.add(name, Blob(spool.fileno(), 0, spool.tell()), options)
     except OSError as error:
         raise InputError(
             f"cannot unpack {name} into the temporary folder: {error.strerror}. "
-            "Set TMPDIR to a folder with room for the package's largest file."
+            "Set TMPDIR to a folder with room for the package's largest files."
         ) from error
 
 
@@ -61,7 +75,12 @@ def _write_alongside(spool: IO[bytes], chunks: Iterator[bytes]) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1) as writer:
-        pending = writer.submit(spool.write, first)
+        try:
+            pending = writer.submit(spool.write, first)
+        except RuntimeError:
+            # At the process limit, no thread can start.
+            spool.writelines(chain([first], chunks))
+            return
         for chunk in chunks:
             pending.result()
             pending = writer.submit(spool.write, chunk)

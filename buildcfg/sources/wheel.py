@@ -1,116 +1,156 @@
-"""Wheels."""
+"""Wheels, as pip installs them."""
 
 import os
 import re
-import struct
-import zipfile
-from collections.abc import Iterator
+import stat
+from collections import deque
+from collections.abc import Iterable
 from functools import partial
+from typing import TYPE_CHECKING
+from zipfile import ZipInfo
 
-from isal import isal_zlib
-
-from buildcfg.elf.blob import CHUNK, Blob, Corrupt
-from buildcfg.elf.parallel import Progress, read_all
-from buildcfg.elf.read import HEAD_SIZE
-from buildcfg.elf.records import Binary, Package
-from buildcfg.findings import Unreadable
+from buildcfg.elf.blob import Blob, Corrupt, open_blob
+from buildcfg.elf.parallel import ReadOptions, in_batches
+from buildcfg.elf.records import Package
+from buildcfg.sources.contents import Contents, is_surely_source
 from buildcfg.sources.spool import check_limits, member_path, read_member
+from buildcfg.sources.zip_file import zip_content, zip_members
 
-_SITE_PACKAGES = "lib/python3/site-packages/"
-_SCHEMES = {"purelib": _SITE_PACKAGES, "platlib": _SITE_PACKAGES, "scripts": "bin/", "data": ""}
-_LOCAL_HEADER = struct.Struct("<4s22xHH")
+if TYPE_CHECKING:
+    from packaging.tags import Tag
 
-
-def read_wheel(path: str, file: Blob, progress: Progress) -> Package:
-    members = [member for member in zip_members(file) if not member.filename.endswith("/")]
-    sizes = [member.file_size for member in members]
-    check_limits(len(members), max(sizes, default=0), sum(sizes))
-    installed = [_installed_path(member_path(member.filename)) for member in members]
-    files, unreadable = {}, []
-    results = read_all(partial(_read_member, file), members, sizes, progress)
-    for member, place, result in zip(members, installed, results, strict=True):
-        if isinstance(result, Corrupt):
-            unreadable.append(Unreadable(member.filename, str(result)))
-        elif result:
-            files[place] = member.filename, result
-    name, version, platforms = _identity(path, file, members)
-    return Package(path, "wheel", name, version, platforms, (), files, {}, tuple(unreadable))
+# Wheels for several Pythons share this folder. Each has a link to it under its Python's real name.
+_PYTHON_FOLDER = "python3.X"
+SITE_PACKAGES = f"lib/{_PYTHON_FOLDER}/site-packages/"
+_SCHEMES = {"purelib": SITE_PACKAGES, "platlib": SITE_PACKAGES, "scripts": "bin/", "data": ""}
+_MAX_METADATA = 16 << 20
 
 
-def zip_members(file: Blob) -> list[zipfile.ZipInfo]:
-    try:
-        with open(file.fd, "rb", closefd=False) as stream, zipfile.ZipFile(stream) as index:
-            return index.infolist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error) as error:
-        raise Corrupt(f"truncated or corrupt: not a whole zip file ({error})") from error
+class Wheel:
+    """A wheel's directory. Its `tasks` read the members, and `package` sums up their results."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        with open_blob(path) as file:
+            members = zip_members(file)
+            sizes = [member.file_size for member in members]
+            check_limits(len(members), max(sizes, default=0), sum(sizes))
+            described = [member for member in members if ".dist-info/" in member.filename]
+            self._wheel_file = _metadata(file, described, "WHEEL")
+            self._requirements = _fields(_metadata(file, described, "METADATA")[1], "Requires-Dist")
+        for member in members:
+            if ".." in member.filename or member.filename.startswith("/"):
+                member_path(member.filename)
+        sized = (
+            (each, 0 if is_surely_source(each.filename) else each.file_size) for each in members
+        )
+        self.tasks = list(in_batches(partial(_read_members, path), sized))
+
+    def package(self, contents: Contents) -> Package:
+        name, version, tags = self._identity()
+        return Package(
+            self._path,
+            "wheel",
+            name,
+            version,
+            platforms=tuple(sorted({tag.platform for tag in tags})),
+            depends=self._requirements,
+            files={_installed(each): (each, binary) for each, binary in contents.binaries},
+            links={f"lib/{folder}": _PYTHON_FOLDER for folder in _python_folders(tags)},
+            flattened_links={_installed(each): (each, to) for each, to in contents.links.items()},
+            linker_scripts=frozenset(map(_installed, contents.linker_scripts)),
+            texts=tuple(contents.texts),
+            unreadable=tuple(contents.unreadable),
+            skipped=tuple(contents.skipped),
+        )
+
+    def _identity(self) -> tuple[str, str, Iterable["Tag"]]:
+        """Name, version and tags. Installers go by the file name, so it comes first."""
+        from packaging.tags import parse_tag
+        from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+        # A browser numbers a second download, as in `x (1).whl`.
+        stem = re.sub(r" ?\(\d+\)$", "", os.path.basename(self._path)[: -len(".whl")])
+        # The second try is without a variant label (PEP 825).
+        for candidate in (stem, stem.rpartition("-")[0]):
+            try:
+                name, version, _, tags = parse_wheel_filename(f"{candidate}.whl")
+            except InvalidWheelFilename:
+                continue
+            if all(re.fullmatch(r"\w+", tag.platform) for tag in tags) and " " not in stem:
+                return name, str(version), tags
+        folder, text = self._wheel_file
+        if not folder:
+            raise Corrupt("not a wheel: neither its name nor a WHEEL file gives its tags")
+        project, _, release = folder.removesuffix(".dist-info").partition("-")
+        try:
+            return project, release, [tag for x in _fields(text, "Tag") for tag in parse_tag(x)]
+        except ValueError as error:
+            raise Corrupt(f"its wheel tags are not valid: {error}") from error
 
 
-def zip_content(file: Blob, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    """A member's bytes, the first chunk a small one. ISA-L inflates twice as fast as zipfile."""
-    header = file.read(member.header_offset, _LOCAL_HEADER.size, "zip member")
-    magic, name_size, extra_size = _LOCAL_HEADER.unpack(header)
-    if magic != b"PK\x03\x04":
-        raise Corrupt("corrupt: its zip header is missing")
-    if member.flag_bits & 1 or member.compress_type not in (0, zipfile.ZIP_DEFLATED):
-        raise Corrupt("encrypted, or compressed with a method other than deflate")
-    start = member.header_offset + len(header) + name_size + extra_size
-    stored = file.part(start, member.compress_size, "zip member")
-    size = checksum = 0
-    for chunk in _inflated(stored) if member.compress_type else _pieces(stored):
-        size, checksum = size + len(chunk), isal_zlib.crc32(chunk, checksum)
-        if size > member.file_size:
-            break
-        yield chunk
-    if (size, checksum) != (member.file_size, member.CRC):
-        raise Corrupt("corrupt: its size or checksum is not what the zip file records")
+def _read_members(path: str, members: list[ZipInfo], options: ReadOptions) -> Contents:
+    contents = Contents()
+    with open_blob(path) as file:
+        for member in members:
+            name, chunks = member.filename, zip_content(file, member)
+            try:
+                if stat.S_ISLNK(member.external_attr >> 16) and member.file_size < 4096:
+                    target = b"".join(chunks)
+                    if b"\0" not in target:
+                        contents.links[name] = os.fsdecode(target)
+                        continue
+                    chunks = iter([target])
+                read_member(contents, name, chunks, options)
+                if not is_surely_source(name) and _may_be_a_program(member):
+                    # Only the checksum shows damage that hides a program's first bytes.
+                    deque(chunks, maxlen=0)
+            except Corrupt as error:
+                contents.fail(name, error)
+    return contents
 
 
-def _pieces(stored: Blob) -> Iterator[bytes]:
-    first = stored.peek(0, 1024)
-    yield first
-    for offset in range(len(first), stored.size, CHUNK // 4):
-        yield stored.peek(offset, CHUNK // 4)
+def _may_be_a_program(member: ZipInfo) -> bool:
+    name = member.filename
+    has_no_ending = "." not in name.rpartition("/")[2]
+    return has_no_ending or bool(member.external_attr >> 16 & stat.S_IXUSR) or name.endswith(".o")
 
 
-def _inflated(stored: Blob) -> Iterator[bytes]:
-    inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
-    most = HEAD_SIZE
-    try:
-        for packed in _pieces(stored):
-            while not inflater.eof and (chunk := inflater.decompress(packed, most)):
-                yield chunk
-                packed, most = inflater.unconsumed_tail, CHUNK
-    except isal_zlib.error as error:  # type: ignore[misc]
-        raise Corrupt(f"corrupt: it does not inflate ({error})") from error
+def _metadata(file: Blob, members: list[ZipInfo], name: str) -> tuple[str, str]:
+    """The `.dist-info` folder, and the text of one file in it. Both are empty if there is none."""
+    for member in members:
+        folder, _, rest = member.filename.partition("/")
+        if rest == name and folder.endswith(".dist-info"):
+            if member.file_size > _MAX_METADATA:
+                raise Corrupt(f"{member.filename} is past the limit of {_MAX_METADATA >> 20} MiB")
+            try:
+                return folder, b"".join(zip_content(file, member)).decode("utf-8", "replace")
+            except Corrupt as error:
+                raise Corrupt(f"{member.filename}: {error}") from error
+    return "", ""
 
 
-def _read_member(file: Blob, member: zipfile.ZipInfo) -> Binary | None:
-    return read_member(member.filename, zip_content(file, member))
+def _fields(text: str, name: str) -> tuple[str, ...]:
+    """The values of one header. Importing `email` for this would add a tenth to a short run."""
+    headers = re.split(r"\r?\n\r?\n", text, maxsplit=1)[0]
+    values = re.findall(rf"(?im)^{name}:(.*(?:\n[ \t].*)*)", headers)
+    return tuple(" ".join(value.split()) for value in values)
 
 
-def _installed_path(name: str) -> str:
+def _installed(name: str) -> str:
+    name = member_path(name)
     if match := re.fullmatch(r"[^/]+\.data/([^/]+)/(.+)", name):
         return _SCHEMES.get(match[1], f"{match[1]}/") + match[2]
-    return _SITE_PACKAGES + name
+    return SITE_PACKAGES + name
 
 
-def _identity(
-    path: str, file: Blob, members: list[zipfile.ZipInfo]
-) -> tuple[str, str, tuple[str, ...]]:
-    """Name, version and platform tags. Installers go by the file name, so it comes first."""
-    from packaging.tags import parse_tag
-
-    parts = os.path.basename(path)[: -len(".whl")].split("-")
-    if len(parts) in (5, 6) and all(parts):
-        name, version, tags = parts[0], parts[1], ["-".join(parts[-3:])]
-    else:
-        found = [m for m in members if re.fullmatch(r"[^/]+\.dist-info/WHEEL", m.filename)]
-        if not found or found[0].file_size > CHUNK:
-            raise Corrupt("not a wheel: neither its name nor a WHEEL file gives its tags")
-        name, _, version = found[0].filename.partition(".dist-info")[0].partition("-")
-        text = b"".join(zip_content(file, found[0])).decode("utf-8", "replace")
-        tags = re.findall(r"(?m)^Tag: *([\w.]+-[\w.]+-[\w.]+)", text)
-    try:
-        return name, version, tuple(sorted({t.platform for tag in tags for t in parse_tag(tag)}))
-    except ValueError as error:
-        raise Corrupt(f"its wheel tags are not valid: {error}") from error
+def _python_folders(tags: Iterable["Tag"]) -> list[str]:
+    """The folder in `lib` of the one Python that a wheel is for, as `python3.13t`, if so."""
+    folders = set()
+    for tag in tags:
+        match = re.fullmatch(r"(cp|pp)3(\d+)", tag.interpreter)
+        if not match or tag.abi.startswith("abi3"):
+            return []
+        free_threaded = "t" if re.fullmatch(r"cp\d+td?", tag.abi) else ""
+        folders.add(f"{'python' if match[1] == 'cp' else 'pypy'}3.{match[2]}{free_threaded}")
+    return list(folders) if len(folders) == 1 else []

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("here")
 
 WHEEL = "p-1-py3-none-linux_x86_64.whl"
 COMMAND = [sys.executable, "-m", "buildcfg"]
-ENVIRONMENT = {"PYTHONPATH": str(Path(buildcfg.__file__).parents[1])}
+ENVIRONMENT = {"PYTHONPATH": str(Path(buildcfg.__file__).parents[1]), "BUILDCFG_TRACEBACK": "1"}
 
 
 def capped(*arguments, limits=(), **environment):
@@ -245,7 +245,8 @@ def test_ctrl_c_leaves_nothing_behind(here):
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    while "(deleted)" not in subprocess.getoutput(f"ls -l /proc/{process.pid}/fd"):
+    family = f"{process.pid} $(cat /proc/{process.pid}/task/*/children)"
+    while "(deleted)" not in subprocess.getoutput(f"for p in {family}; do ls -l /proc/$p/fd; done"):
         assert process.poll() is None
         time.sleep(0.01)
     os.killpg(process.pid, signal.SIGINT)

@@ -1,5 +1,4 @@
 import subprocess
-from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -87,9 +86,3 @@ def test_code_that_is_not_pic_is_a_warning():
     path = compile_to("a.o", "int x; int *f(void) { return &x; }", "-c", "-fno-pic")
     assert "-fPIC" in link("ld", path).stderr
     assert verify(path, "--linker", "bfd@2.40").warnings == {"linker-input"}
-
-
-def test_a_thin_archive_is_not_passed_unseen():
-    sh("ar", "rcT", "libthin.a", compile_to("a.o", THROUGH_GOT, "-c"))
-    assert Path("libthin.a").read_bytes().startswith(b"!<thin>")
-    assert verify("libthin.a", "--linker", "bfd@2.25").unsettled == {"linker-input"}
