@@ -1,12 +1,16 @@
 """Driver versions, branches and ranges of them."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from buildcfg.facts.tables import Version, parse_version, read_table
+
+
+JETPACK_6 = 540
+"""The branch of JetPack 6, which only Jetsons have."""
 
 
 @dataclass(frozen=True, order=True)
@@ -16,6 +20,8 @@ class Driver:
     patch: int = 0
     # NVIDIA writes both 450.66 and 418.226.00, so the number of parts is kept.
     precision: int = field(default=1, compare=False)
+    jetson_name: str = field(default="", compare=False)
+    """The version of the Jetson driver that this one stands for. See `as_desktop`."""
 
     @classmethod
     def parse(cls, text: str) -> "Driver":
@@ -32,7 +38,9 @@ class Driver:
         return Driver(self.branch, self.minor, self.patch + 1, 3)
 
     def __str__(self) -> str:
-        return ".".join(f"{n:02}" for n in (self.branch, self.minor, self.patch)[: self.precision])
+        parts = (self.branch, self.minor, self.patch)[: self.precision]
+        width = 1 if self.branch == JETPACK_6 else 2
+        return self.jetson_name or ".".join(f"{part:0{width}}" for part in parts)
 
 
 _UNBOUNDED = Driver(1_000_000)
@@ -63,9 +71,26 @@ def branches() -> tuple[Branch, ...]:
     )
 
 
+def as_desktop(driver: Driver) -> Driver:
+    """The ordinary driver with the same CUDA as a Jetson's, under the Jetson's name.
+
+    nvidia-smi shows CUDA 12.2 with 540.2.0, 12.6 with 540.4.0 and 540.5.0 (JetPack 6.1 and 6.2),
+    and 13.0 with 580.00 (JetPack 7). Any other driver is returned as it is.
+    """
+    if driver.branch == JETPACK_6 and driver.minor >= 4:
+        number = 560
+    elif driver == Driver(580) and driver.precision > 1:
+        number = 580
+    else:
+        return driver
+    release = next(branch.first_release for branch in branches() if branch.number == number)
+    return replace(release, jetson_name=str(driver))
+
+
 def branch_of(driver: Driver) -> Branch:
     """The driver's branch. An unlisted one, such as a WSL number, gets the one before it."""
-    return next((b for b in reversed(branches()) if b.number <= driver.branch), branches()[0])
+    number = as_desktop(driver).branch
+    return next((b for b in reversed(branches()) if b.number <= number), branches()[0])
 
 
 def general_release(driver: Driver) -> Driver:
@@ -116,6 +141,16 @@ class DriverRange:
     def open_from(self) -> Driver | None:
         """The version from which every later driver is in the range, if there is one."""
         return next((start for start, stop in self.intervals if stop == _UNBOUNDED), None)
+
+    def on_jetsons(self) -> "DriverRange":
+        """The same range for Jetsons alone, in the terms of `as_desktop`."""
+        if not self or (first := as_desktop(self.oldest)) is self.oldest:
+            return self
+        later = self & DriverRange.between(first.successor())
+        own = (first, first.successor())
+        if later and later.oldest == first.successor():
+            own, later = (first, later.intervals[0][1]), DriverRange(later.intervals[1:])
+        return DriverRange((own, *later.intervals), str(self))
 
     def as_specifiers(self) -> str:
         """Specifiers for no more than these drivers: a gap may cost its whole branch."""

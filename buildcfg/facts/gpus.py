@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from buildcfg.facts.drivers import Driver, DriverRange, branches
-from buildcfg.facts.tables import read_table
+from buildcfg.facts.tables import Version, read_table
 from buildcfg.facts.toolkits import toolkits
 
 
@@ -26,12 +26,17 @@ def gpus() -> dict[int, Gpu]:
     }
 
 
+def is_jetson(sm: int) -> bool:
+    gpu = gpus().get(sm)
+    return gpu is not None and any(board.startswith("Jetson") for board in gpu.boards)
+
+
 def gpus_beside(machines: Collection[str]) -> list[int]:
     """The capabilities that real boards have. Jetsons come only with their own Arm CPU."""
     return [
         sm
         for sm, gpu in gpus().items()
-        if gpu.boards and ("aarch64" in machines or not gpu.boards[0].startswith("Jetson"))
+        if gpu.boards and ("aarch64" in machines or not is_jetson(sm))
     ]
 
 
@@ -71,8 +76,16 @@ def drivers_for_gpu(sm: int) -> DriverRange:
     return DriverRange.between(Driver(first), *dropped[:1])
 
 
-def sass_runs_on(target: int, suffix: str, gpu: int) -> bool:
-    if suffix == "a":
+# NVIDIA's programming guide leaves Tegra out of its promise that SASS runs on later GPUs of the
+# same major version. nvlink 13.0 refuses to mix these with others, and nvlink 13.2 no longer does.
+_TEGRA = (32, 53, 62, 72, 87, 88, 101)
+TEGRA_JOINS = (13, 2)
+
+
+def sass_runs_on(target: int, suffix: str, gpu: int, release: Version = ()) -> bool:
+    """`release` is the CUDA version of the code or of the driver, whichever is older."""
+    is_apart = (target in _TEGRA or gpu in _TEGRA) and release < TEGRA_JOINS
+    if suffix == "a" or is_apart:
         return gpu == target
     return gpu // 10 == target // 10 and gpu >= target
 
