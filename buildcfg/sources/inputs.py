@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -36,6 +36,8 @@ class Inputs:
     """What looks like code or a package, inside a folder or package, but was not judged."""
     texts: list[TextFile] = field(default_factory=list)
     """The pkg-config and CMake package files on disk. Each package has its own."""
+    options: ReadOptions = DEFAULTS
+    """How these were read, and so how to read the libraries that they need."""
 
     def extend(self, other: "Inputs") -> None:
         self.files += other.files
@@ -60,7 +62,7 @@ def read_inputs(paths: Sequence[str], options: ReadOptions | Progress = DEFAULTS
     sources = {path: list(_sources(path)) for path in dict.fromkeys(paths)}
     tasks = [task for each in sources.values() for source in each for task in source.tasks]
     results = iter(run_tasks(tasks, options))
-    inputs, empty = Inputs(), []
+    inputs, empty = Inputs(options=replace(options, progress=DEFAULTS.progress)), []
     for argument, each in sources.items():
         found = Inputs()
         for source in each:
