@@ -12,8 +12,9 @@ from buildcfg.loader.records import (
     Process,
     distinct_loads,
 )
-from buildcfg.loader.symbols import MissingSymbols, SymbolResolver
+from buildcfg.loader.symbols import MissingSymbols, SymbolResolver, unmet_versions
 from buildcfg.loader.tree import File, FileTree
+from buildcfg.loader.variants import Systems
 
 __all__ = [
     "NOWHERE",
@@ -29,5 +30,7 @@ __all__ = [
     "MissingSymbols",
     "Process",
     "SymbolResolver",
+    "Systems",
     "distinct_loads",
+    "unmet_versions",
 ]

@@ -1,177 +1,317 @@
-"""Finding libraries, in the order of glibc's `_dl_map_object`."""
+"""Forming processes, in the order of glibc's `_dl_map_object_deps`."""
 
-import posixpath
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 
-from buildcfg.facts.libraries import GLIBC_LIBRARIES, driver_library
+from buildcfg.elf.records import Binary
+from buildcfg.loader.libc import is_musl_libc, needs_musl
 from buildcfg.loader.records import (
     NOWHERE,
     Candidate,
     Environment,
+    Folders,
     FoundBy,
     Link,
     Links,
     Loaded,
     Process,
-    Rpaths,
+    Start,
 )
-from buildcfg.loader.tree import File, FileTree, in_package
+from buildcfg.loader.search import Search
+from buildcfg.loader.tree import File, FileTree
+from buildcfg.loader.variants import Variant
 
 UNREACHABLE = "its name alone"
 ALREADY_LOADED = "being loaded already"
+
+Choose = Callable[[str, Loaded, Candidate | None], Candidate | None]
+"""Given a name, its user and the winner of the search, answers with the copy to load."""
+
+_ALREADY_LOADED = FoundBy("already-loaded")
+
+
+@dataclass
+class _State:
+    """A process while it loads."""
+
+    choose: Choose | None = None
+    order: list[Loaded] = field(default_factory=list)
+    by_identity: dict[object, Loaded] = field(default_factory=dict)
+    by_name: dict[str, Link] = field(default_factory=dict)
+    linked: set[Loaded] = field(default_factory=set)
+    at_start: frozenset[File] = frozenset()
+
+    def copy(self, choose: Choose | None) -> "_State":
+        return _State(
+            choose,
+            [*self.order],
+            {**self.by_identity},
+            {**self.by_name},
+            {*self.linked},
+            self.at_start,
+        )
 
 
 class Loader:
     def __init__(self, tree: FileTree, environment: Environment) -> None:
         self.tree = tree
         self.environment = environment
-        self._answers: dict[object, Candidate | None] = {}
-        self._links: dict[tuple[Link, ...], Links] = {}
-        self._rpaths = cache(self._inherit_rpaths)
-        self._shipped: dict[str, list[File]] = defaultdict(list)
-        for file in tree.given:
-            if file.binary.kind == "library":
-                for name in {file.name, file.library_name}:
-                    self._shipped[name].append(file)
+        self._search = Search(tree, environment)
+        self.shipped_copies = self._search.shipped_copies
+        self._shared_links: Callable[[tuple[Link, ...]], Links] = cache(Links)
+        self._needs_musl = cache(needs_musl)
+        self._start = cache(self._new_start)
+        self._running = cache(self._run)
+        self._plain_program = cache(lambda arch: File("", "/program", Binary("program", arch, 0)))
 
-    def load(self, *entries: File) -> Process:
-        """One process that starts with the first file and then opens the others in turn."""
-        loaded: dict[File, Loaded] = {}
-        by_name: dict[str, File] = {}
-        queue: list[Loaded] = []
+    def processes(
+        self, files: Sequence[File], load: Callable[[File], list[Process]] | None = None
+    ) -> list[Process]:
+        """Those of each file that no other one loads, since a library may lean on its parent.
 
-        def add(file: File, location: str, parent: Loaded | None) -> None:
-            if file not in loaded:
-                rpaths = self._rpaths(file, location, parent.rpaths if parent else ())
-                loaded[file] = Loaded(file, location, parent, rpaths)
-                queue.append(loaded[file])
-                if file.binary.soname:
-                    by_name.setdefault(file.binary.soname, file)
+        `load` stands in for `load_everywhere`.
+        """
+        load = load or self.load_everywhere
+        needed = {name for file in files for name in file.binary.needed}
+        covered: set[File] = set()
+        formed = []
+        for file in sorted(files, key=lambda f: f.library_name in needed or f.name in needed):
+            if file not in covered:
+                for process in load(file):
+                    formed.append(process)
+                    covered.update(process.files)
+        inner = {file for process in formed for file in process.files[1:]}
+        kept: list[Process] = []
+        covered.clear()
+        for process in reversed(formed):
+            # A root that a later process loads goes, unless the two need each other.
+            if process.root not in inner or process.root not in covered:
+                kept.insert(0, process)
+                covered.update(process.files[1:])
+        return sorted(kept, key=lambda process: process.root.path)
 
-        def link(name: str, user: Loaded) -> Link:
-            if name in by_name:
-                return Link(name, by_name[name], FoundBy("already-loaded"))
-            found = self.find(name, user)
-            if not found:
-                return Link(name, None, NOWHERE)
-            add(found.file, found.location, user)
-            by_name[name] = found.file
-            return Link(name, found.file, found.found_by)
+    def load_everywhere(
+        self, entry: File, *, interpreter: File | None = None, choose: Choose | None = None
+    ) -> list[Process]:
+        """Each different process that the machines form. Nearly always there is one."""
+        first, *others = self._variants(interpreter or entry)
+        processes = [self.load(entry, interpreter=interpreter, choose=choose)]
+        tried, met = [first], self._search.variables_met
+        for variant in others if met else ():
+            if not any(variant.agrees_with(other, met) for other in tried):
+                tried.append(variant)
+                new = self.load(entry, interpreter=interpreter, choose=choose, variant=variant)
+                if all(new.outcome != process.outcome for process in processes):
+                    processes.append(new)
+        return processes
 
-        for entry in entries:
-            # $ORIGIN of a program counts from its real file, of a library from the name used.
-            is_program = entry.binary.kind == "program"
-            add(entry, (is_program and self.tree.resolve(entry.location)) or entry.location, None)
-            preloads = self.environment.preload if entry is entries[0] else ()
-            preloaded = [
-                link(name, loaded[entry])._replace(found_by=FoundBy("preload")) for name in preloads
-            ]
-            for user in queue:
-                links = [link(name, user) for name in user.file.binary.needed]
-                if user.file is entry:
-                    links[:0] = [preload for preload in preloaded if preload.file]
-                # Thousands of processes in a prefix share these.
-                user.links = self._links.setdefault(tuple(links), Links(links))
-            queue.clear()
-        return Process(tuple(loaded.values()))
+    def load(
+        self,
+        entry: File,
+        *later: File,
+        interpreter: File | None = None,
+        choose: Choose | None = None,
+        variant: Variant | None = None,
+    ) -> Process:
+        """One process that starts with `entry` and then opens the `later` files in turn.
+
+        A library is opened by `interpreter`, or else by a program that adds nothing to the search.
+        """
+        arch = entry.binary.machine
+        variant = variant or self._variants(interpreter or entry)[0]
+        if entry.binary.kind == "program" and not interpreter:
+            state = self._run(entry, variant, choose)
+        else:
+            state = self._running(interpreter or self._plain_program(arch), variant).copy(choose)
+        program = state.order[0]
+        at_start = state.at_start if interpreter else frozenset()
+        root, *_ = [self._open(state, file, program) for file in (entry, *later)]
+        others = [each for each in state.order if each is not root]
+        if root is not program and not interpreter:
+            others.remove(program)
+            if program.links:
+                root = replace(root, links=self._shared_links((*program.links, *root.links)))
+        return Process((root, *others), interpreter, at_start)
 
     def find(self, name: str, user: Loaded) -> Candidate | None:
         """The copy that wins when this file asks for a library."""
-        key = (name, user.location, () if user.file.binary.runpath else user.rpaths)
-        if key not in self._answers:
-            self._answers[key] = next(self.candidates(name, user), None)
-        return self._answers[key]
+        return self._answer(name, user)[0]
 
     def candidates(self, name: str, user: Loaded) -> Iterator[Candidate]:
         """Every copy that the search passes, the winner first."""
-        machine = user.file.binary.machine
-        if not self.environment.is_machine and name in GLIBC_LIBRARIES:
-            return
-        for location, found_by in self._places(name, user):
-            file = self.tree.find(location)
-            if file and file.binary.kind == "library" and file.binary.machine == machine:
-                yield Candidate(file, location, found_by)
-        if not self.environment.is_machine and not driver_library(name):
-            # Python packages often load such a copy themselves first, so it is judged as loaded.
-            for file in self.shipped_copies(name, user.file):
-                yield Candidate(file, file.location, FoundBy("shipped-elsewhere"))
+        if place := self._spelled_out(name, user):
+            met = self._search.walk(place, user.path)
+            yield from (each for each in met if isinstance(each, Candidate))
+        yield from self._search.shipped_elsewhere(name, user.file)
 
     def obstacle(self, name: str, user: Loaded) -> str | None:
-        """A file of this name that is no ELF, such as a linker script, and that the search meets
-        before any library. The loader gives up there."""
-        for location, _ in self._places(name, user):
-            if file := self.tree.find(location):
-                if file.binary.machine == user.file.binary.machine:
-                    return None if file.binary.is_linked else location
-            elif self.tree.is_plain_file(location):
-                return location
-        return None
-
-    def shipped_copies(self, name: str, user: File) -> list[File]:
-        """The given files of this name, wherever they lie; the nearest first."""
-        copies = [f for f in self._shipped.get(name, ()) if f.binary.machine == user.binary.machine]
-        return sorted(copies, key=lambda f: -len(posixpath.commonpath([f.location, user.location])))
+        """The location of something else of this name, such as a linker script or a program, that
+        the search meets before any library. The real loader gives up there."""
+        obstacle = self._answer(name, user)[1]
+        kinds = (link.found_by.kind for link in user.links if link.name == name)
+        return obstacle if obstacle and set(kinds) - {"already-loaded", "imported"} else None
 
     def run_path(self, file: File, location: str, entries: Sequence[str]) -> list[str]:
-        """The absolute folders that the entries of a run path stand for."""
-        folders = []
-        machine = file.binary.machine
-        for entry in entries:
-            expanded = [_substitute(entry, "ORIGIN", posixpath.dirname(location))]
-            if "$" in expanded[0]:
-                libs = ("lib64", f"lib/{machine}-linux-gnu", "lib")
-                platform = _substitute(expanded[0], "PLATFORM", machine)
-                expanded = list(dict.fromkeys(_substitute(platform, "LIB", lib) for lib in libs))
-            for folder in expanded:
-                if file.package and (relocated := _conda_placeholder(folder)) is not None:
-                    folders.append("/".join(location.split("/")[:2]) + relocated)
-                elif not folder.startswith("/"):
-                    if self.environment.working_folder and entries != ("",):
-                        folders.append(posixpath.join(self.environment.working_folder, folder))
-                elif in_package(folder) or not file.package or self.environment.is_machine:
-                    folders.append(folder)
-        return folders
+        """The absolute folders that the entries of a run path stand for, on any of the machines."""
+        variants = self._variants(file)
+        varies = any("LIB" in entry or "PLATFORM" in entry for entry in entries)
+        folders = (
+            folder
+            for variant in (variants if varies else variants[:1])
+            for folder in self._search.folders(file, location, entries, variant)
+        )
+        return list(dict.fromkeys(folders))
 
-    def _inherit_rpaths(self, file: File, location: str, inherited: Rpaths) -> Rpaths:
-        """Each real folder once, so that a file's search is the same in most processes."""
-        own = map(self.tree.resolve, self.run_path(file, location, file.binary.rpath))
-        owners = {folder: file.name for folder in own if folder is not None}
-        return (*owners.items(), *(pair for pair in inherited if pair[0] not in owners))
+    def _environment_of(self, interpreter: str | None) -> Environment:
+        environment = self.environment
+        if interpreter and environment.of_interpreter:
+            return environment.of_interpreter(interpreter)
+        return environment
 
-    def _places(self, name: str, user: Loaded) -> Iterator[tuple[str, FoundBy]]:
-        file, environment = user.file, self.environment
-        if "/" in name:
-            yield from (
-                (path, FoundBy("path")) for path in self.run_path(file, user.location, [name])
-            )
-            return
-        if not file.binary.runpath:
-            for folder, owner in user.rpaths:
-                yield f"{folder}/{name}", FoundBy("rpath", owner)
-        for folder in self.run_path(file, user.location, environment.library_path):
-            module = environment.modules.get(folder, "")
-            yield f"{folder}/{name}", FoundBy("library-path", module=module)
-        for folder in self.run_path(file, user.location, file.binary.runpath):
-            yield f"{folder}/{name}", FoundBy("runpath", file.name)
-        for folder in environment.search:
-            yield f"{folder}/{name}", FoundBy("search")
-        skipped = tuple(f"{folder}/" for folder in environment.default_folders)
-        for path in environment.cache.get(name, ()):
-            if not (file.binary.skips_default_folders and path.startswith(skipped)):
-                yield path, FoundBy("cache")
-        if not file.binary.skips_default_folders:
-            for folder in environment.default_folders:
-                yield f"{folder}/{name}", FoundBy("default")
+    def _variants(self, file: File) -> list[Variant]:
+        systems = self._environment_of(file.binary.interpreter).systems
+        return self._search.variants(systems, file.binary.machine)
 
+    def _run(self, program: File, variant: Variant, choose: Choose | None = None) -> _State:
+        """A program with its preloads and libraries."""
+        state = _State(choose)
+        # $ORIGIN of a program counts from its real file, of a library from the name used.
+        location = self.tree.resolve(program.location) or program.location
+        has_origin = any("ORIGIN" in entry for entry in self.environment.library_path)
+        start = self._start(
+            variant,
+            program.binary.machine,
+            program.binary.interpreter,
+            program.is_setuid and self.environment.is_machine,
+            (location if has_origin else "/") if program.path else None,
+        )
+        main = self._add(state, program, location, None, start, ())
+        preloads = []
+        is_static = program.path and not program.binary.interpreter
+        for name in () if is_static or needs_musl(program.binary) else self._preloads(start):
+            link = self._link(state, name, main, is_optional=True)
+            if link.file:
+                preloads.append(link._replace(found_by=FoundBy("preload")))
+        self._link_all(state, 0)
+        main.links = self._shared_links((*preloads, *main.links))
+        state.at_start = frozenset(each.file for each in state.order)
+        return state
 
-def _substitute(entry: str, token: str, value: str) -> str:
-    return re.sub(rf"\${token}(?![A-Za-z0-9_])|\$\{{{token}\}}", lambda _: value, entry)
+    def _preloads(self, start: Start) -> list[str]:
+        from_variable = () if start.is_secure else self.environment.preload
+        names = [*from_variable, *self.environment.preload_file]
+        return [name for name in names if start.is_program or "ORIGIN" not in name]
 
+    def _new_start(
+        self,
+        variant: Variant,
+        arch: str,
+        interpreter: str | None,
+        is_secure: bool,
+        location: str | None,
+    ) -> Start:
+        """`location` is the program's, or None where that is unknown."""
+        environment = self._environment_of(interpreter)
+        entries = [e for e in environment.library_path if location or "ORIGIN" not in e]
+        plain = self._plain_program(arch)
+        folders = self._search.folders(plain, location or "", entries, variant)
+        return Start(
+            environment.systems,
+            variant,
+            arch,
+            Folders(() if is_secure else tuple(folders), FoundBy("library-path")),
+            environment.cache,
+            environment.default_folders,
+            environment.interpreter,
+            is_program=location is not None,
+            is_secure=is_secure,
+        )
 
-def _conda_placeholder(folder: str) -> str | None:
-    """What follows conda's build prefix, which the installer replaces with the real one."""
-    match = re.match(r"/.*_placehold_placehold[^/]*(.*)", folder)
-    return match[1] if match else None
+    def _open(self, state: _State, file: File, program: Loaded) -> Loaded:
+        """As dlopen does it when the program calls it."""
+        if loaded := state.by_identity.get(file.identity):
+            return loaded if loaded.file is file else replace(loaded, file=file)
+        path = program.path
+        loaded = self._add(state, file, file.location, None, path.start, path.rpaths)
+        self._link_all(state, len(state.order) - 1)
+        return loaded
+
+    def _add(
+        self,
+        state: _State,
+        file: File,
+        location: str,
+        parent: Loaded | None,
+        start: Start,
+        rpaths: tuple[Folders, ...],
+    ) -> Loaded:
+        loaded = Loaded(file, location, parent, self._search.path_of(file, location, start, rpaths))
+        state.by_identity[file.identity] = loaded
+        state.order.append(loaded)
+        if (soname := file.binary.soname) and soname not in state.by_name:
+            state.by_name[soname] = Link(soname, file, _ALREADY_LOADED)
+        return loaded
+
+    def _link_all(self, state: _State, position: int) -> None:
+        """Breadth first, from this position on."""
+        order = state.order
+        while position < len(order):
+            user = order[position]
+            if user in state.linked:
+                position += 1
+                continue
+            state.linked.add(user)
+            binary, names = user.file.binary, user.file.binary.needed
+            if self._needs_musl(binary):
+                # musl searches in another way, and only a package's own run paths work alike.
+                names = () if self.environment.is_machine else names
+                names = tuple(name for name in names if not is_musl_libc(name))
+            links = [state.by_name.get(name) or self._link(state, name, user) for name in names]
+            if binary.filters or binary.auxiliaries:
+                links += self._link_filters(state, user)
+            user.links = self._shared_links(tuple(links))
+
+    def _link_filters(self, state: _State, user: Loaded) -> Iterator[Link]:
+        """The libraries that a filter stands for come just before it, unless they are earlier."""
+        binary, order = user.file.binary, state.order
+        for name in (*binary.filters, *binary.auxiliaries):
+            link = self._link(state, name, user, is_optional=name not in binary.filters)
+            if link.file or name in binary.filters:
+                yield link
+            filtee = link.file and state.by_identity[link.file.identity]
+            if filtee and order.index(filtee) > order.index(user):
+                order.remove(filtee)
+                order.insert(order.index(user), filtee)
+
+    def _link(self, state: _State, name: str, user: Loaded, is_optional: bool = False) -> Link:
+        key = self._spelled_out(name, user) or name
+        if known := state.by_name.get(key):
+            return known._replace(name=name)
+        found, obstacle = self._answer(name, user)
+        if state.choose and (chosen := state.choose(name, user, found)) != found:
+            found, obstacle = chosen, ""
+        if not found or (obstacle and is_optional):
+            return Link(name, None, NOWHERE)
+        loaded = state.by_identity.get(found.file.identity) or self._add(
+            state, found.file, found.location, user, user.path.start, user.path.rpaths
+        )
+        state.by_name[key] = Link(key, loaded.file, _ALREADY_LOADED)
+        return Link(name, loaded.file, found.found_by)
+
+    def _answer(self, name: str, user: Loaded) -> tuple[Candidate | None, str]:
+        """The winner, and the location of any obstacle before it."""
+        found, obstacle = None, ""
+        if place := self._spelled_out(name, user):
+            found, obstacle = self._search.first(place, user.path)
+        return found or next(self._search.shipped_elsewhere(name, user.file), None), obstacle
+
+    def _spelled_out(self, name: str, user: Loaded) -> str | None:
+        """The name or the absolute path to look for; None if the path leads nowhere."""
+        if "/" not in name and "$" not in name:
+            return name
+        variant = user.path.start.variant
+        expanded = self._search.expand(name, user.location, variant)
+        if "/" in expanded:
+            return next(iter(self._search.folders(user.file, user.location, [name], variant)), None)
+        return expanded

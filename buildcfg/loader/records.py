@@ -1,11 +1,12 @@
 """What the loader's model is given, and what it answers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from buildcfg.loader.tree import File
+from buildcfg.loader.variants import Systems, Variant
 
 Route = Literal[
     "rpath",
@@ -18,6 +19,7 @@ Route = Literal[
     "path",
     "already-loaded",
     "shipped-elsewhere",
+    "imported",
     "nowhere",
 ]
 
@@ -32,6 +34,7 @@ _PHRASES: dict[Route, str] = {
     "path": "its path",
     "already-loaded": "being loaded already",
     "shipped-elsewhere": "its name alone",
+    "imported": "an earlier import of {}",
     "nowhere": "no search path",
 }
 
@@ -45,7 +48,7 @@ class FoundBy(NamedTuple):
 
     kind: Route
     owner: str = ""
-    """The name of the file whose run path it is."""
+    """The name of the file whose run path it is, or of the package that was imported."""
     module: str = ""
     """The environment module behind an entry of LD_LIBRARY_PATH."""
 
@@ -57,20 +60,23 @@ class FoundBy(NamedTuple):
 NOWHERE = FoundBy("nowhere")
 
 
-Rpaths = tuple[tuple[str, str], ...]
-"""Folders, each with the name of the file whose RPATH it is in."""
-
-
 @dataclass(frozen=True)
 class Environment:
-    """What a machine adds to the search. Without one, only `search` is set."""
+    """What a machine adds to the search. Without one, only `search` and `systems` are set."""
 
     search: tuple[str, ...] = ()
     library_path: tuple[str, ...] = ()
     preload: tuple[str, ...] = ()
+    preload_file: tuple[str, ...] = ()
+    """The entries of /etc/ld.so.preload, which count for setuid programs too."""
     cache: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The entries of ld.so.cache: for each name its paths, the preferred one first."""
     default_folders: tuple[str, ...] = ()
+    interpreter: str | None = None
+    """The path of the loader itself."""
+    of_interpreter: Callable[[str], "Environment"] | None = field(default=None, compare=False)
+    """The search of a program that names a loader, which may be its own, as Nix's do."""
+    systems: Systems = field(default_factory=Systems)
     working_folder: str | None = None
     modules: Mapping[str, str] = field(default_factory=dict)
     """The environment module behind an entry of `library_path`."""
@@ -78,6 +84,42 @@ class Environment:
     """The layer that MKL_THREADING_LAYER makes libmkl_rt open."""
     is_machine: bool = False
     """A library that is not found is then missing, where otherwise it is external."""
+
+
+class Folders(NamedTuple):
+    """One list that the loader searches, such as one file's RPATH."""
+
+    paths: tuple[str, ...]
+    found_by: FoundBy
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Start:
+    """What is settled for every search of a process when its program starts."""
+
+    systems: Systems
+    variant: Variant
+    arch: str
+    library_path: Folders
+    cache: Mapping[str, Sequence[str]]
+    default_folders: tuple[str, ...]
+    interpreter: str | None
+    is_program: bool
+    """Whether the program is known, as it is not for a library that is checked alone."""
+    is_secure: bool
+    """Whether it runs with raised privileges, so that the loader distrusts the variables."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class SearchPath:
+    """Where one file's libraries are looked for."""
+
+    start: Start
+    rpaths: tuple[Folders, ...]
+    """The RPATH of the file and those of all that led to it."""
+    runpath: Folders | None
+    """If there is one, it is searched and `rpaths` are only handed on."""
+    skips_default_folders: bool
 
 
 class Candidate(NamedTuple):
@@ -120,23 +162,34 @@ class Loaded:
     file: File
     location: str
     parent: "Loaded | None"
-    rpaths: Rpaths
-    """The RPATH folders of this file and of all that led to it."""
+    path: SearchPath
     links: Links = NO_LINKS
 
 
 @dataclass(frozen=True, eq=False)
 class Process:
     loaded: tuple[Loaded, ...]
-    """In the order in which symbols are looked up."""
+    """The root, then the others in the order in which symbols are looked up."""
+    interpreter: File | None = None
+    """The program that opens the root, where that is known."""
+    at_start: frozenset[File] = frozenset()
+    """The interpreter and its libraries, which are bound before the root is opened."""
 
     @property
     def root(self) -> File:
         return self.loaded[0].file
 
+    @property
+    def start(self) -> Start:
+        return self.loaded[0].path.start
+
     @cached_property
     def files(self) -> list[File]:
         return [loaded.file for loaded in self.loaded]
+
+    @property
+    def outcome(self) -> list[tuple[File, Links]]:
+        return [(loaded.file, loaded.links) for loaded in self.loaded]
 
     @cached_property
     def not_found(self) -> tuple[str, ...]:

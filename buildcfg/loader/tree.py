@@ -4,13 +4,16 @@ import os
 import posixpath
 import re
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 from buildcfg.elf.blob import Corrupt
 from buildcfg.elf.read import read_file
 from buildcfg.elf.records import Binary, Package
 from buildcfg.findings import Unreadable
 from buildcfg.sources.inputs import Inputs
+from buildcfg.sources.installed import Distribution, Installed
 
 # Each package gets a folder that no disk has, since no real name holds a NUL.
 _MOUNT = "/\0"
@@ -27,6 +30,21 @@ class File:
     argument: str | None = None
     """The path that the user named; None for a dependency found outside those."""
     package: Package | None = None
+    inode: tuple[int, int] | None = None
+    """The device and inode of a file that has several hard links."""
+    is_setuid: bool = False
+    """Whether it runs as its owner or its group."""
+    find_owner: Callable[[], Distribution | None] | None = None
+
+    @property
+    def owner(self) -> Package | Distribution | None:
+        """The package that holds or installed it. Installed records are read on first use."""
+        return self.package or (self.find_owner() if self.find_owner else None)
+
+    @property
+    def identity(self) -> object:
+        """Equal for files that the loader takes for one."""
+        return self.inode or self
 
     @property
     def name(self) -> str:
@@ -47,6 +65,8 @@ class FileTree:
         self._files: dict[str, File | None] = {}
         self._folders: dict[str, str | None] = {"": ""}
         self._mounts: list[str] = []
+        self._entry = cache(self._look_at)
+        self.installed = Installed(self)
         self._packages = inputs.packages
         self._package_folders = [_folders_of(package) for package in inputs.packages]
         for number, package in enumerate(inputs.packages):
@@ -58,8 +78,10 @@ class FileTree:
             self._mount(os.path.realpath(argument))
         for loose in inputs.files:
             location = self.locate(loose.path)
-            file = File(loose.path, location, loose.binary, loose.argument)
-            self._add(self.resolve(location) or location, file)
+            real = self.resolve(location) or location
+            self._add(
+                real, self._on_disk_file(real, loose.path, location, loose.binary, loose.argument)
+            )
 
     def locate(self, disk_path: str) -> str:
         """Where a path on this machine lies in the tree."""
@@ -104,10 +126,20 @@ class FileTree:
             return None
         return self.resolve(posixpath.join(f"{folder}/", target), links_left - 1)
 
-    def is_plain_file(self, path: str) -> bool:
-        """On disk; a package's record has only its binaries."""
+    def can_open(self, path: str) -> bool:
+        """Whether anything is there that this user may read."""
         real = self.resolve(path)
-        return bool(real and not in_package(real) and os.path.isfile(self.on_disk(real)))
+        return bool(real and (in_package(real) or os.access(self.on_disk(real), os.R_OK)))
+
+    def is_loop(self, path: str) -> bool:
+        """Whether this is a symbolic link that never comes to an end."""
+        for _step in range(_MAX_LINKS + 1):
+            parent, _, name = path.rpartition("/")
+            folder = self.resolve(parent)
+            if folder is None or (target := self._entry(f"{folder}/{name}")[1]) is None:
+                return False
+            path = posixpath.join(f"{folder}/", target)
+        return True
 
     def names_in(self, folder: str) -> list[str]:
         """The entries of a folder; of a package's, only the binaries and links."""
@@ -121,7 +153,7 @@ class FileTree:
         paths = (path for package in self._packages for path in (*package.files, *package.links))
         return sorted({posixpath.basename(p) for p in paths if posixpath.dirname(p) == place})
 
-    def _entry(self, path: str) -> tuple[str | None, str | None]:
+    def _look_at(self, path: str) -> tuple[str | None, str | None]:
         """The path, if something is there, and its target if that is a link."""
         if not in_package(path):
             on_disk = self.on_disk(path)
@@ -138,12 +170,15 @@ class FileTree:
                 return f"{_MOUNT}{number}/{place}", None
             if place in package.links or place in self._package_folders[number]:
                 return path, package.links.get(place)
+            if place in package.linker_scripts or place in package.flattened_links:
+                return path, None
         return None, None
 
     def _is_folder(self, real: str) -> bool:
-        return (
-            real not in self._files if in_package(real) else os.path.isdir(f"{self.on_disk(real)}/")
-        )
+        if in_package(real):
+            place = real[1:].partition("/")[2]
+            return any(place in folders for folders in self._package_folders)
+        return os.path.isdir(f"{self.on_disk(real)}/")
 
     def _mount(self, path: str) -> None:
         """A given path outside the root is seen as if bound into it, a file with its prefix."""
@@ -169,7 +204,19 @@ class FileTree:
         except Corrupt as error:
             self.unreadable.append(Unreadable(self.on_disk(real), str(error)))
             return None
-        return File(real, real, binary) if binary else None
+        return self._on_disk_file(real, real, real, binary) if binary else None
+
+    def _on_disk_file(
+        self, real: str, path: str, location: str, binary: Binary, argument: str | None = None
+    ) -> File:
+        find_owner = partial(self.installed.owner_of, real)
+        try:
+            status = os.stat(self.on_disk(real))
+        except OSError:
+            return File(path, location, binary, argument, find_owner=find_owner)
+        inode = (status.st_dev, status.st_ino) if status.st_nlink > 1 else None
+        is_setuid = bool(status.st_mode & (stat.S_ISUID | stat.S_ISGID))
+        return File(path, location, binary, argument, None, inode, is_setuid, find_owner)
 
     @staticmethod
     def _is_one_of_several(inputs: Inputs) -> bool:
@@ -182,7 +229,7 @@ def in_package(path: str) -> bool:
 
 def _folders_of(package: Package) -> set[str]:
     folders = {""}
-    for path in (*package.files, *package.links):
+    for path in (*package.files, *package.links, *package.flattened_links, *package.linker_scripts):
         while (path := posixpath.dirname(path)) not in folders:
             folders.add(path)
     return folders

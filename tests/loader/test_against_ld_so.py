@@ -1,4 +1,4 @@
-"""The loader model against the real ld.so, on generated graphs of libraries."""
+"""The loader model against the real ld.so, on random trees of libraries."""
 
 import os
 import random
@@ -7,115 +7,167 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from random_trees import ARCH, FOLDERS, NAMES, Tree
 
-from buildcfg.loader import Environment, FileTree, Loader, SymbolResolver
+from buildcfg.loader import FileTree, Loader, SymbolResolver, unmet_versions
+from buildcfg.loader.libc import GLIBC_INTERPRETERS
 from buildcfg.sources.inputs import read_inputs
-from support.elves import c_source, compile_to, rpath, runpath
+from buildcfg.target.disk import Disk
+from buildcfg.target.glibc import read_environment
+from support.elves import compile_to
+from support.parts import conda_prefix
 
-FOLDERS = ["a", "b", "c", "c/d"]
-NAMES = [f"lib{letter}.so.1" for letter in "pqrst"]
-DEFAULT_FOLDERS = ("/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64")
-
-
-def build(path, source, *flags):
-    return compile_to(path, source, "-shared", "-fPIC", "-Wl,--no-as-needed", *flags)
-
-
-def random_run_path(rng, root):
-    spellings = ["$ORIGIN", "${ORIGIN}/../a", "$ORIGIN/../b", "$ORIGIN/d", "$ORIGIN/gone/../../c"]
-    spellings += [f"{root}/{folder}" for folder in [*FOLDERS, "alias", "alias/.."]]
-    style = rng.choice([rpath, rpath, rpath, runpath, runpath, None])
-    last_resort = [f"{root}/{folder}" for folder in FOLDERS if rng.random() < 0.8]
-    return [style(*rng.sample(spellings, rng.randint(1, 3)), *last_resort)] if style else []
-
-
-def version_script(path, versions):
-    Path(path).write_text(
-        "".join(f"{name} {{ {'; '.join(of)}; }};" for name, of in versions.items())
-    )
-    return f"-Wl,--version-script={path}"
+OPENER = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+static int show(struct dl_phdr_info *file, size_t size, void *data) {
+    return puts(file->dlpi_name) < 0;
+}
+int main(int count, char **words) {
+    return dlopen(words[1], RTLD_NOW) ? dl_iterate_phdr(show, 0) : 1;
+}
+"""
+OURS = re.compile(r"lib[p-t]\.so\.1$")
 
 
-def generate(rng, root):
-    """Each library in one to three copies, which differ in their needs, symbols and versions."""
-    symbols = {name: [f"{name[3]}{number}" for number in range(3)] for name in NAMES}
-    versioned = {name for name in NAMES if rng.random() < 0.5}
-
-    def exports(name, defined, script):
-        versions = {"V1": [symbols[name][0]], "V2": symbols[name][1:]}
-        if script != "link.map" and rng.random() < 0.3:
-            versions = {"V1": symbols[name][:2], "V2": symbols[name][2:]}
-        is_versioned = name in versioned or (script != "link.map" and rng.random() < 0.2)
-        flags = (
-            [version_script(script, versions), "-Wl,--undefined-version"] if is_versioned else []
-        )
-        return defined, [f"-Wl,-soname,{name}", *flags]
-
-    def uses(name):
-        needed = rng.sample(
-            [other for other in NAMES if other != name],
-            rng.randint(name is None, 2) + (name is None),
-        )
-        reachable = [symbol for other in needed for symbol in symbols[other]]
-        stray = (
-            [] if name is None else [s for other in NAMES if other != name for s in symbols[other]]
-        )
-        wanted = set(rng.sample(reachable, len(reachable) // 2) + rng.sample(stray, bool(stray)))
-        weak = {symbol for symbol in sorted(wanted) if rng.random() < 0.25}
-        return sorted(wanted - weak), sorted(weak), [f"link/{other}" for other in needed]
-
-    for folder in FOLDERS:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    Path("alias").symlink_to("c/d")
-    for name in NAMES:
-        defined, flags = exports(name, symbols[name], "link.map")
-        build(f"link/{name}", c_source(defined), *flags)
-    for name in NAMES:
-        real, *others = rng.sample(FOLDERS, rng.randint(2, 4))
-        for folder in [real, *others]:
-            if folder != real and rng.random() < 0.3:
-                Path(folder, name).symlink_to(root / real / name)
-                continue
-            defined, flags = exports(name, rng.sample(symbols[name], rng.choice([2, 3])), "run.map")
-            strong, weak, needed = uses(name)
-            source = c_source(defined, strong, weak)
-            build(f"{folder}/{name}", source, *flags, *needed, *random_run_path(rng, root))
-    strong, weak, needed = uses(None)
-    flags = [*needed, *random_run_path(rng, root), "-Wl,--no-as-needed"]
-    compile_to("a/app", c_source([], strong, weak) + "int main(void) {}", *flags[::-1])
-    Path("app").symlink_to("a/app")
-    return tuple(f"{root}/{folder}" for folder in rng.sample(FOLDERS, rng.randint(0, 2)))
+@pytest.fixture(scope="module")
+def opener(tmp_path_factory):
+    return compile_to(tmp_path_factory.mktemp("opener") / "opener.o", OPENER, "-c")
 
 
-def real_loader(library_path):
-    """What `ldd -r` does, without its shell script."""
-    trace = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1", "LD_BIND_NOW": "1"}
-    environment = trace | {"LD_LIBRARY_PATH": ":".join(library_path)}
-    done = subprocess.run(["./app"], env=environment, capture_output=True, text=True, check=False)
-    order = [os.path.realpath(path) for path in re.findall(r"lib[p-t]\S+ => (/\S+)", done.stdout)]
-    not_found = set(re.findall(r"(\S+) => not found", done.stdout))
-    undefined = re.findall(r"undefined symbol: (\w+).*\t\((.*)\)", done.stderr)
-    return order, not_found, {(name, os.path.realpath(user)) for name, user in undefined}
+def model(paths, variables):
+    environment, _ = read_environment(Disk("/"), ARCH, variables)
+    return Loader(FileTree(read_inputs(paths)), environment)
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_generated_graph(here, seed):
-    library_path = generate(random.Random(seed), here)
-    tree = FileTree(read_inputs(["app"]))
-    environment = Environment(
-        library_path=library_path, default_folders=DEFAULT_FOLDERS, is_machine=True
-    )
-    process = Loader(tree, environment).load(*tree.given)
-    order, not_found, undefined = real_loader(library_path)
+def inodes(paths):
+    return [os.stat(path).st_ino for path in paths if OURS.search(path)]
 
-    assert set(process.not_found) == not_found
-    # The real loader would stop at the first missing library; in a trace it fakes one and goes on.
-    if not_found:
-        return
-    loaded = [os.path.realpath(file.location) for file in process.files]
-    assert [path for path in loaded if re.search(r"/lib[p-t]\.", path)] == order
-    assert undefined == {
-        (name, os.path.realpath(missing.user.location))
+
+def obstacles(loader, process):
+    pairs = ((each, name) for each in process.loaded for name in each.file.binary.needed)
+    filters = ((each, name) for each in process.loaded for name in each.file.binary.filters)
+    return [found for each, name in (*pairs, *filters) if (found := loader.obstacle(name, each))]
+
+
+def lacking_versions(process):
+    return {
+        (need.version, os.stat(each.location).st_ino)
+        for each in process.loaded
+        for link, needs in unmet_versions(each)
+        for need in needs
+        if link.file.binary.exports.versions
+    }
+
+
+def strong_imports(process):
+    return {
+        (name, os.stat(each.location).st_ino)
+        for each in process.loaded
+        for name in each.file.binary.imports_matching(r"\w+")
+    }
+
+
+def undefined_symbols(process):
+    return {
+        (name, os.stat(missing.user.location).st_ino)
         for missing in SymbolResolver([process]).missing(process)
         for name in missing.names
     }
+
+
+def compare_start(program, variables):
+    """With what `ldd -r` does. Returns how far the comparison went."""
+    loader = model([program], variables)
+    (process,) = loader.load_everywhere(*loader.tree.given)
+    trace = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1", "LD_BIND_NOW": "1"}
+    done = subprocess.run([program], env=trace | variables, capture_output=True, text=True)
+    said = done.stdout + done.stderr
+    if "$ORIGIN" in variables.get("LD_PRELOAD", "") and process.start.systems.glibc < (2, 18):
+        return "not modelled"
+
+    assert bool(obstacles(loader, process)) == ("error while loading" in said), said
+    if "error while loading" in said:
+        return "stopped"
+    # The real loader would stop at a missing library; in a trace it fakes one and goes on.
+    not_found = set(map(os.path.basename, re.findall(r"(\S+) => not found", said)))
+    optional = {name for file in process.files for name in file.binary.auxiliaries}
+    assert set(map(os.path.basename, process.not_found)) - optional == not_found - optional, said
+    if not_found:
+        return "not found"
+    if "Inconsistency detected" in said:
+        # Before 2.41 glibc aborts where a library has lost its versions altogether.
+        assert any(unmet_versions(each) for each in process.loaded), said
+        return "aborted"
+    loaded = inodes(re.findall(r"(\S+) \(0x", done.stdout))
+    assert inodes(each.location for each in process.loaded) == loaded, said
+    versions = re.findall(r" version `(\w+)' not found \(required by (.*)\)", said)
+    weak = re.findall(r"weak version `(\w+)' not found \(required by (.*)\)", said)
+    real = {(name, os.stat(user).st_ino) for name, user in versions if (name, user) not in weak}
+    assert lacking_versions(process) == real, said
+    undefined = re.findall(r"(?:undefined symbol:|symbol) (\w+)[^\t\n]*\t\((.*)\)", said)
+    real = {(name, os.stat(user).st_ino) for name, user in undefined}
+    if process.start.systems.pins_symbols:
+        # There a weak import that names a version fails too, and weak imports are not read.
+        real &= strong_imports(process)
+    assert undefined_symbols(process) == real, said
+    return "loaded"
+
+
+def compare_dlopen(library, variables):
+    loader = model(["a/opener", library], variables)
+    interpreter, entry = loader.tree.given
+    (process,) = loader.load_everywhere(entry, interpreter=interpreter)
+    done = subprocess.run(["a/opener", library], env=variables, capture_output=True, text=True)
+    if done.returncode == 0:
+        assert not (process.not_found or obstacles(loader, process) or lacking_versions(process))
+        loaded = inodes(done.stdout.splitlines())
+        assert set(inodes(each.location for each in process.loaded)) == set(loaded)
+        assert not undefined_symbols(process)
+        return "opened"
+    unmet = any(map(unmet_versions, process.loaded))
+    assert process.not_found or obstacles(loader, process) or unmet or undefined_symbols(process)
+    return "refused"
+
+
+def compare_tree(seed, root, opener=None, interpreter=GLIBC_INTERPRETERS[ARCH]):
+    rng = random.Random(seed)
+    tree = Tree(rng, root)
+    ends = []
+    for number in range(3):
+        tree.program(f"a/app{number}", interpreter)
+        Path(f"app{number}").symlink_to(f"a/app{number}")
+        ends += [compare_start(f"./app{number}", tree.variables()) for _ in range(3)]
+    if opener:
+        tree.opener("a/opener", opener)
+        places = [root / folder / name for folder in FOLDERS for name in NAMES]
+        files = [str(path) for path in places if path.is_file() and not path.is_symlink()]
+        for path in rng.sample(files, 4):
+            found = [(each.binary.kind, each.binary.machine) for each in read_inputs([path]).files]
+            if found == [("library", ARCH)]:
+                ends.append(compare_dlopen(path, tree.variables() | {"LD_BIND_NOW": "1"}))
+    return ends
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_tree(here, opener, seed):
+    compare_tree(seed, here, opener)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("seed", range(20, 200))
+def test_more_random_trees(here, opener, seed):
+    compare_tree(seed, here, opener)
+
+
+@pytest.mark.large
+@pytest.mark.parts
+@pytest.mark.skipif(ARCH != "x86_64", reason="the other loaders are those for x86-64")
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("glibc", ["2.17", "2.28", "2.39"])
+def test_random_tree_with_another_glibc(here, glibc, seed):
+    prefix = conda_prefix(f"sysroot_linux-64={glibc}", deps=False)
+    interpreter = prefix / "x86_64-conda-linux-gnu/sysroot/lib64/ld-linux-x86-64.so.2"
+    compare_tree(seed, here, interpreter=interpreter)
