@@ -192,7 +192,7 @@ class Search:
 def _can_load(binary: Binary, systems: Systems) -> bool:
     if binary.kind != "program":
         return binary.kind == "library"
-    return systems.loads_pies and binary.segments[0].address == 0
+    return binary.is_loadable or (systems.loads_pies and binary.segments[0].address == 0)
 
 
 def _subfolder_of(location: str) -> str:
