@@ -71,6 +71,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 def _line_at_fault(content: bytes, error: tomli.TOMLDecodeError) -> str:
     """With escapes, since the cause is often a curly quote or a character that does not show."""
     line = content.decode("utf-8-sig").split("\n")[error.lineno - 1].removesuffix("\r")
+    if "\r" in line:
+        return "; its lines end with a carriage return alone, so save it with LF or CRLF"
     is_bare = re.match(r"[^#=]+=\s*[^\s\"'[]", line)
     advice = "; text and versions go in straight double quotes" if is_bare else ""
     return f": {line[:80]!a}{advice}"

@@ -17,10 +17,13 @@ class PyBuildcfg(PythonPackage):
     depends_on("python@3.10:", type=("build", "run"))
     depends_on("py-hatchling@1.27:", type="build")
 
+    depends_on("py-archspec@0.2.5:", type=("build", "run"))
     depends_on("py-click@8.2.1:", type=("build", "run"))
+    depends_on("py-iced-x86@1.17.0:", type=("build", "run"))
     depends_on("py-isal@1.6.1:", type=("build", "run"))
     depends_on("py-jinja2@3.1.6:", type=("build", "run"))
     depends_on("py-packaging@24.2:", type=("build", "run"))
+    depends_on("py-pydemumble@0.0.1:", type=("build", "run"))
     depends_on("py-pyelftools@0.29:", type=("build", "run"))
     depends_on("py-tomli@2.2.1:", type=("build", "run"))
     depends_on("py-zstandard@0.23.0:", type=("build", "run"))

@@ -123,6 +123,7 @@ def test_all_problems_come_at_once_with_the_nearest_valid_word(here):
     [
         ('description = "café"'.encode("utf-16"), "not UTF-8"),
         ('description = "café"'.encode("cp1252"), "not UTF-8"),
+        ('[cuda]\rversion = "12.4"\r', "carriage return"),
         ("[cuda]\ndriver = 450.80.02", "straight double quotes"),
         ('[cuda]\nversion =\xa0"12.4"', r"'version =\xa0"),
         ("[cuda]\nversion = \u201c12.4\u201d", "straight double quotes"),

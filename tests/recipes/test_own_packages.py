@@ -11,7 +11,8 @@ from support.spack_stand_in import load_recipe
 ROOT = Path(__file__).parents[2]
 PYPROJECT = tomli.loads((ROOT / "pyproject.toml").read_text())
 PYTHON = f"python{PYPROJECT['project']['requires-python']}"
-TO_RUN = {PYTHON, *PYPROJECT["project"]["dependencies"]}
+# A line with a marker only steers pip to a wheel.
+TO_RUN = {PYTHON, *(line for line in PYPROJECT["project"]["dependencies"] if ";" not in line)}
 TO_BUILD = set(PYPROJECT["build-system"]["requires"])
 
 
@@ -19,7 +20,7 @@ def test_conda_recipe():
     recipe = (ROOT / "packaging/conda/recipe.yaml").read_text()
 
     def listed(section):
-        block = re.search(rf"^  {section}:\n((?:    - .*\n)+)", recipe, re.MULTILINE)[1]
+        block = re.findall(rf"^ +{section}:\n((?: +- .*\n)+)", recipe, re.MULTILINE)[-1]
         return {re.sub(r"^ +- (python-)?| ", "", line) for line in block.splitlines()}
 
     assert f'version: "{__version__}"' in recipe
