@@ -4,9 +4,10 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from buildcfg.elf.blob import Corrupt
 from buildcfg.elf.read import open_blob
@@ -92,6 +93,15 @@ class Distribution:
                 return digest, int(size)
         return None
 
+    def is_superseded(self, path: str) -> bool:
+        """Whether pip has replaced the Python part of this conda package, and this path with it."""
+        return self.kind == "conda" and "/site-packages/" in path and self._lost_its_metadata
+
+    @cached_property
+    def _lost_its_metadata(self) -> bool:
+        records = [path for path in self.binaries if path.endswith(".dist-info/METADATA")]
+        return bool(records) and not any(map(self.place.tree.resolve, records))
+
     @property
     def _label(self) -> str:
         return posixpath.splitext(posixpath.basename(self.record))[0]
@@ -132,10 +142,10 @@ class Distribution:
 
 def _conda_list(text: str, key: str) -> list[str]:
     """One list of a conda record. The rest is five times as large, and is not decoded."""
-    if not text.rstrip().endswith("}"):
-        raise ValueError(text[-1:])
-    start = re.search(rf'"{key}"\s*:\s*(?=\[)', text)
-    items: list[Any] = json.JSONDecoder().raw_decode(text, start.end())[0] if start else []
+    start = re.search(rf'"{key}"\s*:\s*', text)
+    items = json.JSONDecoder().raw_decode(text, start.end())[0] if start else []
+    if not (isinstance(items, list) and text[-99:].rstrip().endswith("}")):
+        raise ValueError(key)
     return [str(item) for item in items]
 
 
@@ -194,6 +204,12 @@ class Place:
         match = re.fullmatch(r"(.*)/lib(64)?/python[^/]*/[^/]+", self.folder)
         return match[1] if match else None
 
+    @property
+    def python(self) -> str | None:
+        """The version of Python that a `site-packages` is for, as its path shows it."""
+        match = re.search(r"/python(3\.\d+)t?/[^/]+$", self.folder)
+        return match[1] if match else None
+
     @cached_property
     def is_environment(self) -> bool:
         """Whether an installer filled it, as against a wheel that was only unpacked."""
@@ -208,15 +224,23 @@ class Installed:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._above: dict[str, tuple[Place, ...]] = {}
+        self._owners: dict[str, Distribution | None] = {}
         self.places: dict[tuple[str, str], Place] = {}
         """Those met so far, by kind and folder."""
 
     def owner_of(self, real: str) -> Distribution | None:
         """`real` has no links in it. Of two owners, this is the one whose file is there."""
-        for place in self.places_above(real):
-            if claims := place.owners.get(real):
-                return claims[0] if len(claims) == 1 else self._last_to_write(real, claims)
-        return None
+        if real not in self._owners:
+            claims = self.claims_on(real)
+            found = (
+                self._last_to_write(real, claims) if len(claims) > 1 else next(iter(claims), None)
+            )
+            self._owners[real] = found
+        return self._owners[real]
+
+    def claims_on(self, real: str) -> list[Distribution]:
+        claims = (each for place in self.places_above(real) for each in place.owners.get(real, ()))
+        return [each for each in dict.fromkeys(claims) if not each.is_superseded(real)]
 
     def places_above(self, path: str) -> tuple[Place, ...]:
         """The places whose packages may own this path, the nearest first."""
@@ -245,12 +269,17 @@ class Installed:
         return self.places.setdefault((kind, folder), Place(self._tree, folder, kind, conda))
 
     def _last_to_write(self, real: str, claims: list[Distribution]) -> Distribution:
-        try:
-            with open_blob(self._tree.on_disk(real)) as file:
-                size = file.size
-        except Corrupt:
-            return claims[0]
-        recorded = ((each, each.recorded_content(real)) for each in claims)
-        return next(
-            (each for each, content in recorded if content and content[1] == size), claims[0]
-        )
+        import base64
+        import hashlib
+
+        contents = {each: each.recorded_content(real) or ("", -1) for each in claims}
+        with suppress(Corrupt), open_blob(self._tree.on_disk(real)) as file:
+            fitting = [each for each in claims if contents[each][1] == file.size]
+            if len({contents[each] for each in fitting}) > 1:
+                sha256 = hashlib.sha256()
+                for chunk in file.chunks(0):
+                    sha256.update(chunk)
+                digest = base64.urlsafe_b64encode(sha256.digest()).decode().rstrip("=")
+                fitting = [each for each in fitting if contents[each][0] == f"sha256={digest}"]
+            claims = fitting or [each for each in claims if each.kind == "conda"] or claims
+        return claims[0]

@@ -2,7 +2,7 @@
 
 import sys
 
-from support.parts import cached, conda_prefix, fetch
+from support.parts import cached, fetch
 
 
 def venv(*requirements):

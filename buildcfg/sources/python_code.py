@@ -1,0 +1,113 @@
+"""What a package's Python source shows of the native files that it loads. None of it is run."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from buildcfg.elf.blob import Corrupt
+from buildcfg.elf.read import open_blob
+from buildcfg.elf.records import Package
+from buildcfg.sources.import_statements import Import, find_imports
+from buildcfg.sources.installed import Distribution, read_bytes
+
+if TYPE_CHECKING:
+    from zipfile import ZipInfo
+
+Owner = Package | Distribution
+
+_MAX_BYTES = 4 << 20
+_TESTS = re.compile(r"(^|/)(tests?|testing|examples?)/|(^|/)(conftest|test_\w*)\.py$")
+_LOADING = (b"CDLL", b"cdll", b"dlopen", b"load_library", b"_dynamic_lib", b"LoadLibrary")
+
+
+class PythonCode:
+    """Each question reads the sources anew, the outermost first, and stops at its answer."""
+
+    def __init__(self, package: Owner) -> None:
+        self._package = package
+
+    @cached_property
+    def is_known(self) -> bool:
+        """A conda package is one stream, which is not read a second time for its sources."""
+        package = self._package
+        return isinstance(package, Distribution) or bool(self._members)
+
+    @cached_property
+    def is_empty(self) -> bool:
+        return next(self._sources(), None) is None
+
+    @cached_property
+    def loads_libraries(self) -> bool:
+        return any(word in text for _, text in self._sources() for word in _LOADING)
+
+    @cached_property
+    def loads_a_folder(self) -> bool:
+        """Whether it opens whatever libraries it finds, without naming them."""
+        listing = re.compile(rb"glob\(|listdir\(|iterdir\(|scandir\(|os\.walk\(")
+        loading = (text for _, text in self._sources() if any(word in text for word in _LOADING))
+        return any(map(listing.search, loading))
+
+    def names(self, word: str) -> bool:
+        """Whether a string holds this word as a file's name, with or without `lib`."""
+        bare = word.removeprefix("lib").encode()
+        name = re.compile(rb"[\"'/}](lib)?%s(?![A-Za-z])" % re.escape(bare))
+        for _, text in self._sources():
+            if bare in text and any(map(name.search, _lines_with(bare, text))):
+                return True
+        return False
+
+    def imports(self, top_level: str) -> bool:
+        word = top_level.encode()
+        statement = re.compile(rb"\s*(import|from) +%s\b" % re.escape(word))
+        return any(
+            any(map(statement.match, _lines_with(word, text))) for _, text in self._sources()
+        )
+
+    def imports_of(self, module: str) -> Iterator[tuple[str, Import]]:
+        """Each statement that imports a module of this last name, with its source's path."""
+        word = module.encode()
+        whole = re.compile(rb"%s\b" % re.escape(word))
+        for path, text in self._sources():
+            if word in text and whole.search(text):
+                yield from ((path, kind) for kind in find_imports(text, module))
+
+    @cached_property
+    def _members(self) -> dict[str, "ZipInfo"]:
+        from buildcfg.sources.zip_file import zip_members
+
+        if isinstance(self._package, Package) and self._package.kind == "wheel":
+            with suppress(Corrupt), open_blob(self._package.path) as file:
+                return {member.filename: member for member in zip_members(file)}
+        return {}
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        if isinstance(self._package, Distribution):
+            folder, paths = self._package.place.folder, self._package.sources()
+        else:
+            folder, paths = "", [path for path in self._members if path.endswith(".py")]
+        kept = (path for path in paths if not _TESTS.search(path.removeprefix(folder)))
+        return sorted(kept, key=lambda path: (path.count("/"), not path.endswith("__init__.py")))
+
+    def _sources(self) -> Iterator[tuple[str, bytes]]:
+        if isinstance(self._package, Distribution):
+            for path in self._paths:
+                with suppress(Corrupt):
+                    yield path, read_bytes(self._package.place.tree, path)
+        elif self._paths:
+            from buildcfg.sources.zip_file import zip_content
+
+            with suppress(Corrupt), open_blob(self._package.path) as file:
+                for path in self._paths:
+                    if self._members[path].file_size <= _MAX_BYTES:
+                        yield path, b"".join(zip_content(file, self._members[path]))
+
+
+def _lines_with(word: bytes, text: bytes) -> Iterator[bytes]:
+    """The lines that hold the word, without their comments."""
+    end = 0
+    while (at := text.find(word, end)) >= 0:
+        end = text.find(b"\n", at) + 1 or len(text)
+        yield text[text.rfind(b"\n", 0, at) + 1 : end].partition(b"#")[0]
