@@ -67,6 +67,7 @@ class FileTree:
         self._mounts: list[str] = []
         self._entry = cache(self._look_at)
         self.installed = Installed(self)
+        self._options = inputs.options
         self._packages = inputs.packages
         self._package_folders = [_folders_of(package) for package in inputs.packages]
         for number, package in enumerate(inputs.packages):
@@ -200,7 +201,7 @@ class FileTree:
         if self._is_folder(real):
             return None
         try:
-            binary = read_file(self.on_disk(real))
+            binary = read_file(self.on_disk(real), self._options)
         except Corrupt as error:
             self.unreadable.append(Unreadable(self.on_disk(real), str(error)))
             return None
