@@ -3,36 +3,42 @@
 A reader may return a record or raise Corrupt. Anything else, or a hang, is a fault.
 """
 
-import os
 import sys
+import tempfile
 from contextlib import suppress
+from functools import partial
 
 import atheris
 
 with atheris.instrument_imports(include=["buildcfg"]):
     from buildcfg.elf.blob import Blob, Corrupt
     from buildcfg.elf.read import read_binary
-    from buildcfg.sources.conda import read_conda
-    from buildcfg.sources.wheel import read_wheel
+    from buildcfg.sources.inputs import read_inputs
     from buildcfg.target.ld_cache import read_cache
+
+
+def read_package(ending: str, content: bytes) -> None:
+    with tempfile.NamedTemporaryFile(suffix=ending) as file:
+        file.write(content)
+        file.flush()
+        read_inputs([file.name])
+
 
 READERS = {
     # ELF files and archives, with their symbols and device code: the seeds decide which.
-    "binary": read_binary,
-    "wheel": lambda blob: read_wheel("fuzz.whl", blob, lambda _: None),
-    "conda": lambda blob: read_conda("fuzz.conda", blob, lambda _: None),
-    "cache": lambda blob: read_cache(blob.peek(0, blob.size)),
+    "binary": lambda content: read_binary(Blob.of(content)),
+    "wheel": partial(read_package, ".whl"),
+    "conda": partial(read_package, ".conda"),
+    "cache": read_cache,
 }
 
 
 def main() -> None:
-    read, fd = READERS[sys.argv.pop(1)], os.memfd_create("fuzz")
+    read = READERS[sys.argv.pop(1)]
 
     def one_input(content: bytes) -> None:
-        os.ftruncate(fd, 0)
-        os.pwrite(fd, content, 0)
         with suppress(Corrupt):
-            read(Blob(fd, 0, len(content)))
+            read(content)
 
     atheris.Setup(sys.argv, one_input)
     atheris.Fuzz()

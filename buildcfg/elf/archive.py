@@ -61,7 +61,9 @@ def _read_member(objects: ObjectReader, name: str, member: Blob, is_object: bool
         if member.size <= CHUNK:
             member = Blob.of(member.read(0, member.size, "member"))
         if not objects.read(member, name) and (is_object or name.endswith(".o")):
-            objects.hidden_content = f"its member {name} is neither an ELF object nor bitcode"
+            if is_object and not any(member.peek(4, 60)):
+                raise Corrupt("corrupt: it is empty or zeroed")
+            objects.stray_member = objects.stray_member or name
     except Corrupt as error:
         raise Corrupt(f"member {name}: {error}") from error
 

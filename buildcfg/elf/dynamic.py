@@ -38,6 +38,8 @@ class Dynamic:
                 if not tag:
                     break
                 self._tags[tag].append(value)
+            else:
+                raise Corrupt("corrupt: the dynamic section has no end")
             if DT_STRTAB not in self or DT_SYMTAB not in self:
                 raise Corrupt("corrupt: the dynamic section names no symbol table")
         self._strings = self._table(DT_STRTAB).part(0, self.value(DT_STRSZ), "string table")
@@ -70,7 +72,13 @@ class Dynamic:
         if DT_SYMTAB not in self:
             return 0
         sizes = [section.size for section in sections if section.type == structure.SHT_DYNSYM]
-        return sizes[0] // SYMBOL_SIZE if sizes else self._count_by_hash_table()
+        counted = max([self._count_by_hash_table(), *(size // SYMBOL_SIZE for size in sizes)])
+        if counted:
+            return counted
+        # With nothing to hash, the table ends where the next one begins.
+        others = map(self.value, (DT_STRTAB, DT_VERSYM, DT_GNU_HASH))
+        gaps = [address - self.value(DT_SYMTAB) for address in others]
+        return min((gap for gap in gaps if gap > 0), default=0) // SYMBOL_SIZE
 
     def symbols(
         self, sections: list[structure.Section], copied: list[int], options: ReadOptions
@@ -100,6 +108,10 @@ class Dynamic:
         needs = dict(self._version_needs())
         names: dict[VersionNeed, list[bytes]] = {need: [] for need in needs.values()}
         for name, index in symbols.imports():
+            if not name:
+                raise Corrupt("corrupt: an imported symbol has lost its name")
+            if index > 1 and index not in needs and index not in dict(self.version_definitions()):
+                raise Corrupt("corrupt: a symbol needs a version that the file does not list")
             names.setdefault(needs.get(index, UNVERSIONED), []).append(name)
         return {need: Names.of(group) for need, group in names.items()}
 
@@ -120,25 +132,26 @@ class Dynamic:
                 need = VersionNeed(
                     self._text(library), self._text(name), bool(flags & _VER_FLG_WEAK)
                 )
+                if not need.version:
+                    raise Corrupt("corrupt: a symbol version has lost its name")
                 yield index & _MAX_VERSIONS, need
 
     def _count_by_hash_table(self) -> int:
-        """The number of symbols in a file whose section headers were stripped."""
+        """The number of symbols, or 0 if no hash table tells."""
         if DT_HASH in self:
             return int.from_bytes(self._table(DT_HASH).read(4, 4, "hash table"), "little")
         if DT_GNU_HASH in self:
             table = self._table(DT_GNU_HASH)
             buckets, first, blooms = struct.unpack("<III", table.read(0, 12, "hash table"))
             start = 16 + 8 * blooms
-            last = max(memoryview(table.read(start, 4 * buckets, "hash table")).cast("I"))
+            # Symbols are sorted by bucket, so the last bucket in use starts the last chain.
+            starts = memoryview(table.read(start, 4 * buckets, "hash table")).cast("I")
+            last = next(filter(None, reversed(starts)), 0)
             if last:
                 while not table.read(start + 4 * (buckets + last - first), 4, "hash table")[0] & 1:
                     last += 1
                 return last + 1
-        # With nothing to hash, the table ends where the next one begins.
-        others = map(self.value, (DT_STRTAB, DT_VERSYM, DT_GNU_HASH))
-        gaps = [address - self.value(DT_SYMTAB) for address in others]
-        return min((gap for gap in gaps if gap > 0), default=0) // SYMBOL_SIZE
+        return 0
 
     def _table(self, tag: int) -> Blob:
         return self.at_address(self.value(tag)) if tag in self else self._file.part(0, 0, "")

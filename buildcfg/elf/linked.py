@@ -7,6 +7,7 @@ from buildcfg.elf import dynamic as dyn
 from buildcfg.elf import structure
 from buildcfg.elf.blob import Blob, Corrupt
 from buildcfg.elf.code import Code
+from buildcfg.elf.damage import refuse_damage
 from buildcfg.elf.device_link import linked_device_code
 from buildcfg.elf.flush_to_zero import flushes_to_zero
 from buildcfg.elf.marks import WIDTH_FUNCTIONS, read_marks
@@ -32,6 +33,7 @@ def read_linked(file: Blob, header: structure.Header, options: ReadOptions) -> B
         raise Corrupt("corrupt: it has no loadable segment")
     contents = {load: file.part(load.offset, load.file_size, "segment") for load in loads}
     dynamic = dyn.Dynamic(file, segments)
+    refuse_damage(file, header, segments, sections, dynamic)
     is_program = _is_program(header, segments, dynamic)
     copy, tls_offset = _RELOCATIONS.get(header.machine, (-1, -1))
     copied = dynamic.relocated_symbols(copy) if is_program else []
@@ -44,6 +46,7 @@ def read_linked(file: Blob, header: structure.Header, options: ReadOptions) -> B
         for address, size in [symbols.extent(index)]
     }
     imports = dynamic.imports(symbols)
+    cxx_abis = symbols.cxx_abis()
     del symbols
     soname = next(reversed(dynamic.texts(dyn.DT_SONAME)), None)
     # A real driver library holds tens of megabytes of strings, none of which says more than this.
@@ -82,6 +85,7 @@ def read_linked(file: Blob, header: structure.Header, options: ReadOptions) -> B
         skips_default_folders=bool(dynamic.value(dyn.DT_FLAGS_1) & dyn.DF_1_NODEFLIB),
         imports=imports,
         exports=exports,
+        cxx_abis=cxx_abis,
         segments=tuple(loads),
         # Without the segment, x86-64 defaults to an executable stack and aarch64 does not.
         executable_stack=(

@@ -25,18 +25,22 @@ Symbols = list[tuple[bytes, bool]]
 def gcc_symbols(table: bytes) -> Symbols:
     """Those of a `.gnu.lto_.symtab` section."""
     entries = re.findall(_GCC_SYMBOL, table)
+    if not all(name for name, _ in entries):
+        raise Corrupt("corrupt: an LTO symbol has lost its name")
     return [(name, kind != _GCC_UNDEFINED) for name, kind in entries if kind != _GCC_WEAK_UNDEFINED]
 
 
 def llvm_symbols(file: Blob) -> tuple[str, Symbols]:
     """The target triple and the symbols of a bitcode file. Both are empty if it has no table."""
     blocks = dict(_blocks(file))
+    if _STRINGS_BLOCK not in blocks:
+        raise Corrupt("the bitcode is truncated, or older than LLVM 5")
     if _SYMBOLS_BLOCK not in blocks:
         return "", []
-    if _STRINGS_BLOCK not in blocks:
-        raise Corrupt("truncated or corrupt: the bitcode has no string table")
     table, strings = _blob(blocks[_SYMBOLS_BLOCK]), _blob(blocks[_STRINGS_BLOCK])
     start, count, triple_at, triple_size = _LLVM_HEADER.unpack_from(table)
+    if strings.endswith(bytes(12)):
+        raise Corrupt("corrupt: the bitcode's string table is zeroed")
     rows = _LLVM_SYMBOL.iter_unpack(table[start : start + count * _LLVM_SYMBOL.size])
     return strings[triple_at : triple_at + triple_size].decode("latin-1"), [
         (strings[at : at + size], not flags & _UNDEFINED)

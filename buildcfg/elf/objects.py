@@ -31,6 +31,8 @@ class ObjectReader:
     def __init__(self, options: ReadOptions) -> None:
         self.machines: set[str] = set()
         self.hidden_content = ""
+        self.stray_member = ""
+        """One that the archive offers as an object, but that is none that the readers know."""
         self._defined: set[bytes] = set()
         self._undefined: set[bytes] = set()
         self._features: dict[str, list[str]] = defaultdict(list)
@@ -55,6 +57,7 @@ class ObjectReader:
                 self.machines.add(triple.partition("-")[0])
             self.hidden_content = "it holds LLVM bitcode with no machine code"
         else:
+            structure.refuse_damaged_magic(head)
             return False
         return True
 
@@ -70,7 +73,7 @@ class ObjectReader:
                 return  # Only debug information, as in a .dwo file.
         self.machines.add(structure.machine_name(header.machine))
         features = set()
-        relocations = b""
+        relocations, has_symbols = b"", False
         for _, kind, flags, _, offset, size, link, info, align, _ in sections:
             if flags & structure.SHF_COMPRESSED:
                 features.add(structure.compression_feature(file, offset, align))
@@ -79,11 +82,14 @@ class ObjectReader:
                 if sections[info][2] & structure.SHF_ALLOC:
                     relocations += file.read(offset, size, "relocations")[8::_RELOCATION_SIZE]
             elif kind == structure.SHT_SYMTAB:
-                local = info * SYMBOL_SIZE
+                has_symbols = sections[link][1] == structure.SHT_STRTAB
                 self._read_symbols(
-                    file.read(offset + local, size - local, "symbol table"),
+                    file.read(offset, size, "symbol table"),
                     file.read(sections[link][4], sections[link][5], "string table"),
+                    info,
                 )
+        if not has_symbols and b".symtab\0" in names:
+            raise Corrupt("corrupt: its symbol table is missing")
         if header.machine == structure.EM_X86_64:
             unusual = set(relocations.translate(None, _PLAIN_RELOCATIONS))
             features.update(map(_RELOCATION_FEATURES.__getitem__, unusual))
@@ -97,7 +103,7 @@ class ObjectReader:
             for section in (structure.named(section, names) for section in sections):
                 if section.name in (b".nv_fatbin", b"__nv_relfatbin"):
                     self._device_code.read(section.content(file))
-        if b".gnu.lto_.symtab" in names and b"__gnu_lto_slim" in self._defined:
+        if b"__gnu_lto_slim" in self._defined:
             self.hidden_content = "it holds LTO objects with no machine code"
             for section in (structure.named(section, names) for section in sections):
                 if section.name.startswith(b".gnu.lto_.symtab"):
@@ -107,6 +113,7 @@ class ObjectReader:
     def merge(self, other: "ObjectReader") -> None:
         self.machines |= other.machines
         self.hidden_content = self.hidden_content or other.hidden_content
+        self.stray_member = self.stray_member or other.stray_member
         self._defined |= other._defined
         self._undefined |= other._undefined
         for feature, members in other._features.items():
@@ -119,6 +126,8 @@ class ObjectReader:
         """None if no object with code was read."""
         if not self.machines and not self.hidden_content:
             return None
+        if self.stray_member:
+            self.hidden_content = f"its member {self.stray_member} is no ELF object or bitcode"
         undefined = Names.of(sorted(self._undefined - self._defined))
         return Binary(
             kind=kind,
@@ -139,10 +148,16 @@ class ObjectReader:
         for name, is_defined in symbols:
             (self._defined if is_defined else self._undefined).add(name)
 
-    def _read_symbols(self, table: bytes, strings: bytes) -> None:
+    def _read_symbols(self, table: bytes, strings: bytes, local_count: int) -> None:
+        start = local_count * SYMBOL_SIZE
+        is_last_local = not start or not table[start - SYMBOL_SIZE + 4] >> 4
+        if any(table[:SYMBOL_SIZE]) or strings[0] or strings[-1] or not is_last_local:
+            raise Corrupt("corrupt: its symbol table is overwritten")
         define, require, end = self._defined.add, self._undefined.add, strings.index
-        for name, info, section in _SYMBOL.iter_unpack(table):
+        for name, info, section in _SYMBOL.iter_unpack(table[start or SYMBOL_SIZE :]):
             if section:
                 define(strings[name : end(0, name)])
+            elif not strings[name]:
+                raise Corrupt("corrupt: an imported symbol has lost its name")
             elif info >> 4 == 1:
                 require(strings[name : end(0, name)])

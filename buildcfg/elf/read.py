@@ -18,8 +18,6 @@ MAGICS = (structure.MAGIC, archive.MAGIC, archive.THIN_MAGIC)
 
 # Mach-O, both ways round and fat, and PE.
 OTHER_SYSTEMS = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
-# Class, byte order and version; later the version again, and the size of a 64-bit header.
-_REST_OF_A_HEADER = re.compile(rb"(?s).{4}\x02\x01\x01.{13}\x01\0\0\0.{28}\x40\0")
 
 
 def is_library_name(name: str) -> bool:
@@ -37,8 +35,7 @@ def is_binary(name: str, head: bytes) -> bool:
     if head.startswith(BITCODE_MAGIC):
         # Under other names, bitcode is data that a program compiles at run time.
         return name.endswith(".o")
-    if _REST_OF_A_HEADER.match(head):
-        raise Corrupt("corrupt: it has an ELF header, but not its first four bytes")
+    structure.refuse_damaged_magic(head)
     if is_library_name(name) and not head.startswith(OTHER_SYSTEMS):
         if head.startswith(b"version https://git-lfs"):
             raise Corrupt("a Git LFS pointer stands in place of the library")
@@ -66,7 +63,7 @@ def read_binary(
 def _read(file: Blob, options: ReadOptions, folder: str | None) -> Binary | None:
     head = file.peek(0, HEAD_SIZE)
     if head.startswith(structure.MAGIC):
-        if int.from_bytes(head[18:20], "little") in structure.DEVICE_MACHINES:
+        if structure.is_for_a_device(head):
             return None
         if head[4:6] != b"\x02\x01":
             return Binary("foreign", structure.foreign_machine(head), file.size)

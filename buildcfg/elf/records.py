@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from buildcfg.elf.cpu_code import CpuCode
 from buildcfg.elf.device_code import DeviceCode
 from buildcfg.elf.symbols import Exports, Names
+from buildcfg.facts.cxx import Abi
 from buildcfg.facts.tables import Version
 from buildcfg.findings import Unreadable
 
@@ -67,6 +68,8 @@ class Binary:
     imports: Mapping[VersionNeed, Names] = field(default_factory=dict)
     """Strong undefined symbols by the version they need. A needed version may have none."""
     exports: Exports = field(default_factory=Exports)
+    cxx_abis: frozenset[Abi] = frozenset()
+    """Those that the names of its dynamic symbols show."""
     segments: tuple[Segment, ...] = ()
     executable_stack: bool = False
     static_tls: int = 0

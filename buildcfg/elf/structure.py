@@ -1,5 +1,6 @@
 """The structure of a 64-bit little-endian ELF file: header, sections, segments and notes."""
 
+import re
 import struct
 from collections.abc import Iterator
 from functools import cache
@@ -11,17 +12,18 @@ from buildcfg.elf.records import Segment
 MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_TLS, PT_GNU_STACK = 1, 2, 3, 4, 7, 0x6474E551
-SHT_PROGBITS, SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_DYNSYM = 1, 2, 4, 8, 11
+SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_NOBITS, SHT_DYNSYM = 1, 2, 3, 4, 8, 11
 SHF_ALLOC, SHF_COMPRESSED = 0x2, 0x800
 PF_X = 1
 EM_X86_64, EM_AARCH64 = 62, 183
-# EM_CUDA, EM_INTELGT, EM_AMDGPU and EM_BPF: ELF files that no host loader or linker sees.
-DEVICE_MACHINES = (190, 205, 224, 247)
+EM_CUDA, EM_INTELGT, EM_AMDGPU, EM_BPF = 190, 205, 224, 247
 
 HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 SECTION = struct.Struct("<IIQQQQIIQQ")
 _SEGMENT = struct.Struct("<IIQQQQQQ")
 _SHN_XINDEX = 0xFFFF
+# Class, byte order and version; later the version again, and the size of a 64-bit header.
+_REST_OF_A_HEADER = re.compile(rb"(?s).{4}\x02\x01\x01.{13}\x01\0\0\0.{28}\x40\0")
 
 RawSection = tuple[int, int, int, int, int, int, int, int, int, int]
 
@@ -63,6 +65,23 @@ def read_header(file: Blob) -> Header:
     return Header._make(HEADER.unpack(file.read(0, HEADER.size, "ELF header")))
 
 
+def refuse_damaged_magic(head: bytes) -> None:
+    """For a file that does not start with MAGIC."""
+    if _REST_OF_A_HEADER.match(head):
+        raise Corrupt("corrupt: it has an ELF header, but not its first four bytes")
+
+
+def is_for_a_device(head: bytes) -> bool:
+    """Whether it is an ELF file that no host loader or linker sees."""
+    kind, machine = (int.from_bytes(head[at : at + 2], "little") for at in (16, 18))
+    # These two numbers are one damaged bit away from x86-64's and aarch64's.
+    if machine == EM_CUDA:
+        return head[7] not in (0, 3)  # The OS ABI of a cubin is neither System V nor GNU.
+    if machine == EM_BPF:
+        return kind != ET_DYN
+    return machine in (EM_INTELGT, EM_AMDGPU)
+
+
 @cache
 def machine_name(number: int) -> str:
     if name := {EM_X86_64: "x86_64", EM_AARCH64: "aarch64"}.get(number):
@@ -75,19 +94,25 @@ def machine_name(number: int) -> str:
 
 def raw_sections(file: Blob, header: Header) -> tuple[list[RawSection], bytes]:
     """The section headers as plain tuples, and the table of their names."""
-    at, count, names_index = header.sections_at, header.section_count, header.names_index
+    at, count = header.sections_at, header.section_count
     if not at:
         return [], b""
-    if not count or names_index == _SHN_XINDEX:
-        # Counts too large for the header stand in section 0.
-        first = SECTION.unpack(file.read(at, SECTION.size, "section table"))
-        count = count or first[5]
-        names_index = first[6] if names_index == _SHN_XINDEX else names_index
+    # Counts too large for the header stand in section 0.
+    count = count or SECTION.unpack(file.read(at, SECTION.size, "section table"))[5]
     sections = list(SECTION.iter_unpack(file.read(at, count * SECTION.size, "section table")))
-    if names_index >= len(sections):
+    index = names_index(header, sections[0][6]) if sections else 0
+    if index >= len(sections):
         raise Corrupt("corrupt: the section names lie in a section that does not exist")
-    offset, size = sections[names_index][4:6]
-    return sections, file.read(offset, size, "section name table") or b"\0"
+    name, kind, _, _, offset, size = sections[index][:6]
+    names = file.read(offset, size, "section name table")
+    has_its_name = names.startswith((b".shstrtab\0", b".strtab\0"), name)
+    if kind != SHT_STRTAB or not has_its_name or not any(sections[-1]):
+        raise Corrupt("corrupt: its section table is zeroed or overwritten")
+    return sections, names
+
+
+def names_index(header: Header, link_of_section_0: int) -> int:
+    return link_of_section_0 if header.names_index == _SHN_XINDEX else header.names_index
 
 
 def named(section: RawSection, names: bytes) -> Section:

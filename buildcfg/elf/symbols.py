@@ -9,8 +9,9 @@ from functools import partial
 from itertools import compress, repeat
 from typing import NamedTuple
 
-from buildcfg.elf.blob import MAX_NAME, Blob, Corrupt
+from buildcfg.elf.blob import CHUNK, MAX_NAME, Blob, Corrupt
 from buildcfg.elf.parallel import ReadOptions, Task, run_parts
+from buildcfg.facts.cxx import Abi, abis_in
 
 SYMBOL_SIZE = 24
 _HIDDEN_VERSION = 0x8000
@@ -97,6 +98,7 @@ class _Window(NamedTuple):
     imports: list[tuple[bytes, int]]
     export_keys: bytes
     export_versions: bytes
+    cxx_abis: frozenset[Abi]
 
 
 class SymbolTable:
@@ -112,6 +114,8 @@ class SymbolTable:
         self._rows, self._strings, self._count = rows, strings, rows.size // SYMBOL_SIZE
         self._versions = memoryview(version_indexes).cast("H")
         table = rows.read(0, rows.size, "symbol table")
+        if self._count > 1 and not any(table[-SYMBOL_SIZE:]):
+            raise Corrupt("corrupt: its symbol table is zeroed")
         # A name's offset is its window, in the top byte, and its place in that window.
         self._window_of = table[3::SYMBOL_SIZE]
         self._places = bytearray(4 * self._count)
@@ -141,6 +145,9 @@ class SymbolTable:
         keys = b"".join(window.export_keys for window in self._windows)
         indexes = b"".join(window.export_versions for window in self._windows if versions)
         return Exports(keys, indexes, versions)
+
+    def cxx_abis(self) -> frozenset[Abi]:
+        return frozenset(abi for window in self._windows for abi in window.cxx_abis)
 
     def extent(self, export_index: int) -> tuple[int, int]:
         """The address and size of one export."""
@@ -174,6 +181,8 @@ class SymbolTable:
             list(zip(names(imported), needs, strict=False)),
             Exports.of(names(exported)).keys,
             array("H", compress(self._versions, exported)).tobytes(),
+            # A mebibyte of names is sample enough.
+            abis_in(sample) if b"\0_Z" in (sample := strings[:CHUNK]) else frozenset(),
         )
 
 

@@ -17,6 +17,8 @@ _ARCHIVE_ENDINGS = (
     *(".deb", ".rpm", ".sif", ".sqsh"),
 )
 _TELLING_ENDINGS = (*_ARCHIVE_ENDINGS, ".pc", ".cmake", ".o", ".a")
+# COFF for x86-64, x86 and ARM64, and WebAssembly.
+_OTHER_OBJECTS = (b"\x64\x86", b"\x4c\x01", b"\x64\xaa", b"\0asm")
 _SOURCE_ENDINGS = (".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".html", ".txt", ".json")
 
 
@@ -45,7 +47,7 @@ class Contents:
 
             refuse_if_it_holds_code(name, file)
         else:
-            raise NotJudged("it is named as a program or object, but its start is empty or zeroed")
+            raise NotJudged("it is named as a program or object, but does not start as one")
 
     def fail(self, name: str, error: Corrupt) -> None:
         entries = self.skipped if isinstance(error, NotJudged) else self.unreadable
@@ -71,8 +73,10 @@ def is_wanted(name: str, head: bytes) -> bool:
             return True
         if name.endswith(_ARCHIVE_ENDINGS):
             return not os.path.basename(name).startswith("._")
+        if name.endswith(".o"):
+            return not head.startswith(OTHER_SYSTEMS + _OTHER_OBJECTS) and "/._" not in name
     is_blank = head.rstrip(b"\0") in (b"", b"\x7f", b"\x7fE", b"\x7fEL")
-    return is_blank and bool(re.search(r"\.o$|(^|/)s?bin/[^/.]+$", name))
+    return is_blank and bool(re.search(r"(^|/)s?bin/[^/.]+$", name))
 
 
 def is_surely_source(name: str) -> bool:
@@ -96,7 +100,10 @@ def _build_text(name: str, file: Blob) -> str:
 
 
 def _script_inputs(file: Blob) -> list[str]:
-    text = re.sub(r"(?s)/\*.*?(\*/|$)", " ", os.fsdecode(file.peek(0, CHUNK)))
+    content = file.peek(0, CHUNK)
+    if b"\0" in content:
+        raise Corrupt("corrupt: it is named as a library but has no valid header")
+    text = re.sub(r"(?s)/\*.*?(\*/|$)", " ", os.fsdecode(content))
     words = re.findall(r'"[^"]*"|[()]|[^\s,()"]+', text)
     inputs, commands = [], []
     for word, after in zip(words, [*words[1:], ""], strict=False):

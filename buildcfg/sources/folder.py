@@ -124,5 +124,4 @@ class Walk:
 
 
 def _is_named_as_code(path: str) -> bool:
-    in_bin = os.path.basename(os.path.dirname(path)) in ("bin", "sbin")
-    return in_bin or is_library_name(path) or path.endswith((*PACKAGE_ENDINGS, ".o"))
+    return is_library_name(path) or path.endswith((*PACKAGE_ENDINGS, ".o"))

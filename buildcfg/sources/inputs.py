@@ -101,7 +101,7 @@ def _sources(argument: str) -> Iterator[_Source]:
 
         def loose_files() -> Iterator[tuple[str, int]]:
             for path, size in walk:
-                if size and _is_package(path):
+                if _is_package(path):
                     packages.append(path)
                 else:
                     yield path, size

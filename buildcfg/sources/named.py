@@ -35,7 +35,7 @@ def _why_not(head: bytes) -> str:
         return "not an ELF file, static archive, wheel or conda package"
     if int.from_bytes(head[16:18], "little") == structure.ET_CORE:
         return "a core dump; name the program that it came from"
-    if int.from_bytes(head[18:20], "little") in structure.DEVICE_MACHINES:
+    if structure.is_for_a_device(head):
         return "code for a device that buildcfg does not check"
     return "it holds only debug information; name the file that it was split from"
 
