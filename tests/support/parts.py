@@ -42,10 +42,12 @@ def aarch64_root():
     return Path(subprocess.check_output(ask, text=True).strip()).resolve().parents[1]
 
 
-def fetched_runtimes():
-    """What an environment made from scratch needs to find the runtimes that were fetched."""
-    folder = os.environ.get("BUILDCFG_TEST_RUNTIMES")
-    return {"LD_LIBRARY_PATH": folder} if folder else {}
+def fetched_runtimes(env=None):
+    """These variables, with the folder of any fetched runtimes at the end of LD_LIBRARY_PATH."""
+    env = {name: str(value) for name, value in (env or {}).items()}
+    if folder := os.environ.get("BUILDCFG_TEST_RUNTIMES"):
+        env["LD_LIBRARY_PATH"] = ":".join(filter(None, [env.get("LD_LIBRARY_PATH"), folder]))
+    return env
 
 
 def require_tools(*command):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import debian
-from support.parts import cached, conda_prefix, runtime_library
+from support.parts import cached, conda_prefix, program, runtime_library
 
 _MULTIARCH = f"{os.uname().machine}-linux-gnu"
 _CROSS = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
@@ -37,8 +37,18 @@ FROM_DEBIAN = {
 # Each program, whose package has its name.
 FROM_CONDA = ("autoconf", "ccache", "git", "make", "patchelf", "pkg-config")
 
-# What the machine's own compiler and loader must find too.
-_RUNTIMES = ("libgfortran.so.5", "libquadmath.so.0", "libomp.so.5", "libstdc++.a", "libstdc++.so")
+# What the machine's own compiler and loader must find too, and the file that each name is.
+_RUNTIMES = {
+    "libgfortran.so.5": "libgfortran.so.5",
+    "libomp.so": "libomp.so.5",
+    "libomp.so.5": "libomp.so.5",
+    "libquadmath.so.0": "libquadmath.so.0",
+}
+
+_SCRIPT = """#!/bin/sh
+export LD_LIBRARY_PATH=${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}{libraries}
+exec {command} "$@"
+"""
 
 
 def provide_missing_tools():
@@ -62,7 +72,7 @@ def _is_missing(name):
 
 
 def _add_to(variable, folder):
-    os.environ[variable] = ":".join(filter(None, [os.environ.get(variable), str(folder)]))
+    os.environ[variable] = ":".join(filter(None, [str(folder), os.environ.get(variable)]))
 
 
 def _from_conda():
@@ -70,14 +80,14 @@ def _from_conda():
         _add_to("PATH", _link_to(conda_prefix(name) / "bin" / name))
 
 
-def _link_to(program):
+def _link_to(path):
     """A folder with this program alone: its prefix may hold another perl or python."""
 
     def fill(folder):
         folder.mkdir()
-        (folder / program.name).symlink_to(program)
+        (folder / path.name).symlink_to(path)
 
-    return cached(f"link to {program.name} {program}", fill)
+    return cached(f"link to {path.name} {path}", fill)
 
 
 def _from_debian():
@@ -90,7 +100,7 @@ def _from_debian():
         debian.unpack(root, packages, with_dependencies=True)
         _make_usable(root)
 
-    root = cached(f"tools {' '.join(packages)}", fill)
+    root = cached(f"tools {packages} {Path(__file__).read_text()}", fill)
     _add_to("PATH", root / "programs")
     for variable in ("LIBRARY_PATH", "LD_LIBRARY_PATH", "BUILDCFG_TEST_RUNTIMES"):
         _add_to(variable, root / "runtimes")
@@ -104,22 +114,28 @@ def _make_usable(root):
     libraries = root / "usr/lib" / _MULTIARCH
     for folder in ("programs", "runtimes"):
         (root / folder).mkdir()
-    for name in filter(_is_missing, _RUNTIMES):
-        if found := [*libraries.glob(name), *root.glob(f"usr/lib/gcc/{_MULTIARCH}/*/{name}")]:
-            (root / "runtimes" / name).symlink_to(found[0])
+    for name, file in _RUNTIMES.items():
+        if _is_missing(file) and (libraries / file).exists():
+            (root / "runtimes" / name).symlink_to(libraries / file)
+    commands = {
+        path.name: [path]
+        for path in (root / "usr/bin").iterdir()
+        if path.exists() and not shutil.which(path.name)
+    }
     options = {"aarch64-linux-gnu-gcc": f"--sysroot={root}", "clang": f"-B{root}/runtimes"}
-    for program in (root / "usr/bin").iterdir():
-        if program.exists() and not shutil.which(program.name):
-            command = filter(None, [str(program), options.get(program.name)])
-            script = root / "programs" / program.name
-            script.write_text(_SCRIPT.format(shlex.quote(str(libraries)), shlex.join(command)))
-            script.chmod(0o755)
-
-
-_SCRIPT = """#!/bin/sh
-export LD_LIBRARY_PATH=${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}{}
-exec {} "$@"
-"""
+    for name in commands.keys() & options:
+        commands[name].append(options[name])
+    if "g++" in commands:
+        # nvcc compiles C++ through gcc, which must therefore stand beside g++'s parts.
+        commands["gcc"] = commands["cc"] = [shutil.copy(program("gcc"), root / "usr/bin/gcc")]
+    else:
+        # CMake looks for the C compiler beside the others, and would take clang.
+        (root / "programs/cc").symlink_to(program("cc"))
+    for name, command in commands.items():
+        line = shlex.join(map(str, command))
+        script = root / "programs" / name
+        script.write_text(_SCRIPT.format(libraries=shlex.quote(str(libraries)), command=line))
+        script.chmod(0o755)
 
 
 def _link_what_is_missing(source, copy):
