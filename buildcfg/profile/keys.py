@@ -157,7 +157,15 @@ KEYS = (
         "arch",
         "--arch",
         Choice({"x86_64": "x86-64 amd64 linux-64", "aarch64": "arm64 sbsa linux-aarch64"}),
-        "The CPU: x86_64 or aarch64.",
+        "The architecture: x86_64 or aarch64.",
+    ),
+    Key(
+        "system.cpu",
+        "cpu",
+        "--cpu",
+        values.cpu,
+        "The oldest CPU to run on: x86-64, x86-64-v2, x86-64-v3, x86-64-v4, or a name as Spack "
+        "spells it, such as zen2 or neoverse_v1.",
     ),
     Key(
         "system.glibc",

@@ -39,6 +39,11 @@ def load_profile(
         reader.read_file(os.fspath(source), Path(), ())
     for name, value in (overrides or {}).items():
         reader.set(name.strip().lower(), value, Path(), "")
+    if (cpu := reader.fields.get("cpu")) and reader.fields.setdefault("arch", cpu.arch) != cpu.arch:
+        reader.problems.append(
+            f"system.cpu is {cpu}, which is an {cpu.arch} CPU, "
+            f"but system.arch is {reader.fields['arch']}"
+        )
     if reader.problems:
         raise ProfileError(*reader.problems)
     if values.is_file_name(project := reader.fields.get("project", "")):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from buildcfg.facts.cpus import Cpu
 from buildcfg.facts.drivers import Driver, DriverRange
 from buildcfg.facts.gpus import drivers_for_gpu
 from buildcfg.facts.linkers import Linker
@@ -66,6 +67,7 @@ class Profile:
     """Once set, the libraries listed are static and the other choices are shared."""
     linker: Linker | None = None
     arch: Literal["x86_64", "aarch64"] | None = None
+    cpu: Cpu | None = None
     glibc: Version | None = None
     glibcxx: Version | None = None
     page_size: int | None = None

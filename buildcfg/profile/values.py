@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from buildcfg.errors import suggestion
+from buildcfg.facts.cpus import Cpu, find_cpu
 from buildcfg.facts.drivers import DriverRange, branches
 from buildcfg.facts.linkers import LINKER_KINDS, Linker
 from buildcfg.facts.tables import Version, parse_version
@@ -126,6 +127,10 @@ def _refuse_list_of_drivers(spelled: str) -> None:
             f"{spelled!r} lists drivers, but the value is one range; write '>={oldest}' for that "
             f"driver and all newer ones, or '>={oldest},<={others[-1]}' to end at {others[-1]}"
         )
+
+
+def cpu(value: object) -> Cpu:
+    return find_cpu(text(value))
 
 
 def linker(value: object) -> Linker:

@@ -79,6 +79,8 @@ def test_a_range_of_drivers_starts_where_it_says(drivers, oldest):
         ("--gpus Ampere", "80,86,87"),
         ("--gpus 70-90", "list each GPU"),
         ("--gpus 7.0+", "list each GPU"),
+        ("--cpu zen2 --arch aarch64", "an x86_64 CPU"),
+        ("--cpu native", "x86-64"),
         ("--glibc 2.228", "such as 2.17"),
         ("--glibcxx 3.4.190", "such as 3.4.19"),
         ("--cuda-root '$CUDA_HOME'", "not expanded"),
@@ -95,6 +97,11 @@ def test_repeated_options_add_up_or_agree():
     options = "--gpus 70 --set cuda.gpus=80 --driver 470 --driver '<560' --nvml lazy --nvml lazy"
     cuda = tomli.loads(resolved(options).stdout)["cuda"]
     assert cuda == {"driver": ">=470.42.01,<560", "gpus": ["70", "80"], "nvml": "lazy"}
+
+
+def test_a_cpu_implies_its_architecture():
+    system = tomli.loads(resolved("--cpu neoverse_v1").stdout)["system"]
+    assert system == {"arch": "aarch64", "cpu": "neoverse_v1"}
 
 
 def test_none_empties_an_inherited_list(here):

@@ -39,9 +39,9 @@ def test_stored_profiles_open_whole(path):
     assert to_dict(load_profile(path)) == tomli.loads(path.read_text())
 
 
-def test_the_stored_profile_has_every_key():
+def test_the_stored_profile_has_every_key_of_the_first_release():
     profile = load_profile(EVERY_KEY)
-    assert all(getattr(profile, key.field) for key in KEYS)
+    assert all(getattr(profile, key.field) for key in KEYS if key.name != "system.cpu")
 
 
 @pytest.mark.parametrize("name", shipped_profiles())
@@ -186,6 +186,7 @@ def _values(key):
         "driver": st.sampled_from(["450", "==535", ">470,<=550.54,!=535.98", "~=535.104"]),
         "gpus": st.lists(gpu),
         "linker": st.sampled_from(["ld.gold", "bfd@2.30", "/usr/bin/LD"]),
+        "cpu": st.sampled_from(["x86-64", "X86_64_v3", "zen2", "neoverse_v1"]),
         "glibc": st.integers(5, 50).map("2.{}".format),
         "glibcxx": st.integers(1, 40).map("3.4.{}".format),
     }.get(key.field, words.map("/{}x".format))
@@ -193,6 +194,8 @@ def _values(key):
 
 @given(st.fixed_dictionaries({}, optional={key.name: _values(key) for key in KEYS}))
 def test_any_profile_survives_toml(tmp_path_factory, overrides):
+    if "system.cpu" in overrides:
+        overrides.pop("system.arch", None)
     profile = load_profile(None, overrides)
     assert load(to_toml(profile), tmp_path_factory.getbasetemp() / "round.toml") == profile
 
