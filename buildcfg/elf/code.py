@@ -5,7 +5,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import islice
 from typing import TypeVar
 
 from buildcfg.elf import dynamic as dyn
@@ -16,7 +16,7 @@ from buildcfg.elf.symbols import SYMBOL_SIZE
 
 Item = TypeVar("Item")
 
-_DT_INIT_ARRAY, _DT_INIT_ARRAYSZ = 25, 27
+_DT_PLTRELSZ, _DT_JMPREL, _DT_INIT_ARRAY, _DT_INIT_ARRAYSZ = 2, 23, 25, 27
 _PT_GNU_EH_FRAME = 0x6474E550
 _SHF_EXECINSTR = 0x4
 _RELOCATION = struct.Struct("<QIIQ")
@@ -24,6 +24,7 @@ _SYMBOL = struct.Struct("<IBxHQ8x")
 _GLOBAL_FUNCTION = b"\x12"
 # Version 1, then the encodings that every linker gives a table of 32-bit offsets.
 _FUNCTION_TABLE = b"\x01\x1b\x03\x3b"
+_PLT_STUB = re.compile(rb"(?s)(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)")
 # How _start hands `main` to libc: `lea main(%rip), %rdi` or `mov $main, %edi`, then a call.
 _MAIN = re.compile(rb"(?s)(?:\x48\x8d\x3d(....)|(?:\x48\xc7\xc7|\xbf)(....))(?:\xff\x15|\x67?\xe8)")
 
@@ -31,6 +32,14 @@ _MAIN = re.compile(rb"(?s)(?:\x48\x8d\x3d(....)|(?:\x48\xc7\xc7|\xbf)(....))(?:\
 def spread(items: Sequence[Item], most: int) -> Sequence[Item]:
     """An even sample."""
     return items[:: len(items) // most + 1]
+
+
+def _row_starting(table: bytes, start: bytes, row_size: int) -> int | None:
+    at = -1
+    while 0 <= (at := table.find(start, at + 1)) <= len(table) - row_size:
+        if at % row_size == 0:
+            return at
+    return None
 
 
 class Code:
@@ -96,10 +105,30 @@ class Code:
             for place, _, symbol, addend in _RELOCATION.iter_unpack(table):
                 if place in slots:
                     slots.remove(place)
-                    value = self.dynamic.value(dyn.DT_SYMTAB) + symbol * SYMBOL_SIZE + 8
-                    yield addend + int.from_bytes(self.read(value, 8), "little")
+                    yield addend + self._symbol_value(symbol)
                     if not slots:
                         return
+
+    def callee(self, target: int) -> int:
+        """Where a call goes. One to the file's own export passes through the PLT first."""
+        if any(target in each for each in self.ranges):
+            return target
+        if not (stub := _PLT_STUB.match(self.read(target, 16))):
+            return target
+        slot = target + stub.end() + int.from_bytes(stub[1], "little", signed=True)
+        table = self._plt_relocations
+        if (at := _row_starting(table, struct.pack("<Q", slot), _RELOCATION.size)) is None:
+            return target
+        return self._symbol_value(_RELOCATION.unpack_from(table, at)[2]) or target
+
+    @cached_property
+    def _plt_relocations(self) -> bytes:
+        size = min(self.dynamic.value(_DT_PLTRELSZ), 8 * CHUNK)
+        return self.read(self.dynamic.value(_DT_JMPREL), size)
+
+    def _symbol_value(self, index: int) -> int:
+        at = self.dynamic.value(dyn.DT_SYMTAB) + index * SYMBOL_SIZE + 8
+        return int.from_bytes(self.read(at, 8), "little")
 
     def main(self) -> int:
         """A program's `main`, or else its entry point."""
@@ -116,8 +145,8 @@ class Code:
         # The hash table lists only what the file defines, and those symbols come last.
         hashed = self.read(self.dynamic.value(dyn.DT_GNU_HASH) + 4, 4)
         first = int.from_bytes(hashed, "little") if dyn.DT_GNU_HASH in self.dynamic else 0
-        indexes = [match.start() for match in re.compile(_GLOBAL_FUNCTION).finditer(kinds, first)]
-        for index in spread(indexes, most if first else 8 * most):
+        starts = spread(range(first, len(kinds)), most if first else 8 * most)
+        for index in sorted({kinds.find(_GLOBAL_FUNCTION, start) for start in starts} - {-1}):
             name, _, section, address = _SYMBOL.unpack_from(rows, index * SYMBOL_SIZE)
             if section:
                 text = self.read(self.dynamic.value(dyn.DT_STRTAB) + name, 256)
@@ -128,13 +157,12 @@ class Code:
         """The functions that Python calls to import an extension module."""
         start = self.dynamic.value(dyn.DT_STRTAB)
         strings = self.read(start, min(self.dynamic.value(dyn.DT_STRSZ), 8 * CHUNK))
-        offsets = {match.start() for match in re.finditer(b"PyInit_", strings)}
-        if not offsets:
-            return []
-        names = memoryview(self._symbols).cast("I")[::6]
-        rows = compress(range(len(names)), map(offsets.__contains__, names))
-        addresses = (_SYMBOL.unpack_from(self._symbols, row * SYMBOL_SIZE)[3] for row in rows)
-        return list(filter(None, addresses))
+        found = []
+        for name in islice(re.finditer(b"PyInit_", strings), 64):
+            at = _row_starting(self._symbols, struct.pack("<I", name.start()), SYMBOL_SIZE)
+            if at is not None:
+                found.append(_SYMBOL.unpack_from(self._symbols, at)[3])
+        return list(filter(None, found))
 
     @cached_property
     def _symbols(self) -> bytes:

@@ -21,6 +21,10 @@ class Use(NamedTuple):
     """An address, or a member of an archive."""
 
 
+Uses = dict[str, Use]
+"""An example for each feature."""
+
+
 class CpuNeed(NamedTuple):
     feature: str
     evidence: Evidence

@@ -9,21 +9,20 @@ from buildcfg.elf.cpu_code import CpuNeed
 from buildcfg.facts.cpus import LEVELS, level_features
 
 # Each starts with one fixed byte, which is what makes a search fast.
-_HINTS = tuple(
-    re.compile(pattern, re.DOTALL)
-    for pattern in (
-        # SSE3 to SSE4, popcnt, lzcnt and movbe. The byte before, or before REX, tells them apart.
-        rb"\x0f[\x38\x3a\xb8\xbd\x12\x7c\x7d\xd0](?:(?<=\x66.[\x38\x3a\x7c\x7d\xd0])"
-        rb"|(?<=\x66[\x40-\x4f].[\x38\x3a\x7c\x7d\xd0])|(?<=[\xf2\xf3]..)"
-        rb"|(?<=[\xf2\xf3][\x40-\x4f]..)|(?<=\x38)[\xf0\xf1])",
-        # The commonest AVX instructions.
-        rb"\xc5[\xf8-\xff][\x10\x11\x28\x29\x57-\x59\x5c\x5e\x6e\x6f\x77\x7e\x7f\xd6\xef]",
-        # BMI and FMA.
-        rb"\xc4[\x42\x62\xc2\xe2].[\x98\x99\xa8\xa9\xb8\xb9\xf2\xf3\xf5-\xf7]",
-    )
+# This is SSE3 to SSE4, popcnt, lzcnt and movbe, told from older ones by the byte before any REX.
+NEWER_SSE = re.compile(
+    rb"(?s)\x0f[\x38\x3a\xb8\xbd\x12\x7c\x7d\xd0](?:(?<=\x66.[\x38\x3a\x7c\x7d\xd0])"
+    rb"|(?<=\x66[\x40-\x4f].[\x38\x3a\x7c\x7d\xd0])|(?<=[\xf2\xf3]..)"
+    rb"|(?<=[\xf2\xf3][\x40-\x4f]..)|(?<=\x38)[\xf0\xf1])"
 )
+COMMON_AVX = re.compile(
+    rb"\xc5[\xf8-\xff][\x10\x11\x28\x29\x57-\x59\x5c\x5e\x6e\x6f\x77\x7e\x7f\xd6\xef]"
+)
+_BMI_OR_FMA = re.compile(rb"(?s)\xc4[\x42\x62\xc2\xe2].[\x98\x99\xa8\xa9\xb8\xb9\xf2\xf3\xf5-\xf7]")
+_HINTS = (NEWER_SSE, COMMON_AVX, _BMI_OR_FMA)
+# Any VEX or EVEX prefix. Most matches are parts of other instructions.
 _RARER_HINTS = tuple(
-    re.compile(pattern, re.DOTALL)
+    re.compile(pattern)
     for pattern in (
         rb"\xc4[\x01-\x03\x21-\x23\x41-\x43\x61-\x63\x81-\x83\xa1-\xa3\xc1-\xc3\xe1-\xe3]",
         rb"\xc5(?<![\x81\x83\x89\x01\xff]\xc5)",

@@ -5,7 +5,9 @@ after a test. What tells is the code that always runs. Patterns over the bytes c
 and only the rest are disassembled.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable
+from itertools import accumulate
 
 from buildcfg.elf import structure
 from buildcfg.elf.code import Code, spread
@@ -14,7 +16,7 @@ from buildcfg.elf.cpu_hints import hints, noted_needs
 from buildcfg.elf.symbols import Names
 
 _WINDOW = 4096
-_FEWEST_WINDOWS = 24
+_FEWEST_WINDOWS = 16
 _SMALL = 8192
 
 
@@ -32,9 +34,9 @@ def read_cpu_code(code: Code, is_program: bool, imports: Iterable[Names]) -> Cpu
     exports = {} if entries else code.exported_functions(48)
     found = CpuCode()
     if places := _hinted_places(code, [*entries, *code.constructors, *exports.values()]):
-        from buildcfg.elf import dispatch
+        from buildcfg.elf import cpu_scan, dispatch
 
-        if seen := dispatch.features_at(code, spread(places, 64)):
+        if seen := cpu_scan.first_features(code, spread(places, 64)):
             found = dispatch.judge(code, entries, exports, imports, seen)
     needs = {need.feature: need for need in (*found.needs, *noted)}
     unsure = tuple(use for use in found.unsure if use.feature not in needs)
@@ -42,16 +44,17 @@ def read_cpu_code(code: Code, is_program: bool, imports: Iterable[Names]) -> Cpu
 
 
 def _hinted_places(code: Code, roots: list[int]) -> list[int]:
-    """Looks at the start of each root, and at all of a small file or a sixteenth of a large one."""
+    """Looks at the start of each root, and at all of a small file or a sample of a large one."""
     size = sum(map(len, code.ranges))
-    stride = max(_WINDOW, min(size // _FEWEST_WINDOWS, 16 * _WINDOW))
+    stride = max(_WINDOW, min(size // _FEWEST_WINDOWS, 32 * _WINDOW))
     pieces = dict.fromkeys(roots, 512) | {
         address: min(_WINDOW + 8, each.stop - address)
         for each in code.ranges
         for address in each[::stride]
     }
-    return [
-        address + offset
-        for address, length in pieces.items()
-        for offset in hints(code.read(address, length), thorough=size <= _SMALL)
-    ]
+    contents = [code.read(address, length) for address, length in pieces.items()]
+    addresses, starts = list(pieces), list(accumulate(map(len, contents), initial=0))
+    # One search of them all is much quicker than one for each.
+    offsets = hints(b"".join(contents), thorough=size <= _SMALL)
+    found = ((bisect_right(starts, offset) - 1, offset) for offset in offsets)
+    return [addresses[index] + offset - starts[index] for index, offset in found]

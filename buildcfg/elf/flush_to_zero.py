@@ -36,11 +36,11 @@ def _sets_mxcsr(code: Code, constructor: int) -> bool:
     if _CRTFASTMATH.match(start):
         return True
     called = (
-        constructor + match.end(1) + int.from_bytes(match[1], "little", signed=True)
+        code.callee(constructor + match.end(1) + int.from_bytes(match[1], "little", signed=True))
         for match in _CALL_OR_JUMP.finditer(start, 0, 32)
     )
     if not any(map(_WRITES_MXCSR.search, [start, *(code.read(each, _START) for each in called)])):
         return False
-    from buildcfg.elf import x86
+    from buildcfg.elf import x86_paths
 
-    return x86.sets_flush_to_zero(code, constructor)
+    return x86_paths.sets_flush_to_zero(code, constructor)

@@ -1,7 +1,6 @@
 """x86-64 instructions, through the disassembler. Importing it is slow, so do that late."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
@@ -13,12 +12,11 @@ from iced_x86 import (
     FlowControl,
     Instruction,
     Mnemonic,
-    OpKind,
     Register,
 )
 
 from buildcfg.elf.code import Code
-from buildcfg.elf.cpu_code import Use
+from buildcfg.elf.cpu_code import Use, Uses
 from buildcfg.facts.cpus import FEATURES
 
 _OUR_NAMES = {
@@ -33,11 +31,13 @@ _FEATURE_NAMES = {
     if (ours := _OUR_NAMES.get(name, name.lower())) in FEATURES
 }
 _VECTORS = range(Register.XMM0, Register.ZMM31 + 1)
-_WIDE = range(Register.RAX, Register.R15 + 1)
-_LEAVES = (FlowControl.RETURN, FlowControl.INDIRECT_BRANCH, FlowControl.INTERRUPT)
-_ENDS_PATH = (*_LEAVES, FlowControl.EXCEPTION, FlowControl.UNCONDITIONAL_BRANCH)
-_PICKS_BITS = (Mnemonic.AND, Mnemonic.ANDN, Mnemonic.SHR, Mnemonic.NOT, Mnemonic.CPUID)
-_PADDING = (Mnemonic.NOP, Mnemonic.INT3, Mnemonic.ENDBR64)
+ENDS_PATH = (
+    FlowControl.RETURN,
+    FlowControl.INDIRECT_BRANCH,
+    FlowControl.UNCONDITIONAL_BRANCH,
+    FlowControl.INTERRUPT,
+    FlowControl.EXCEPTION,
+)
 _LONGEST = 15
 
 _features_by_code: dict[int, tuple[str, ...]] = {}
@@ -68,7 +68,7 @@ def has_sse(instructions: Iterable[Instruction]) -> bool:
     return any(each.encoding == EncodingKind.LEGACY and _is_vector(each) for each in instructions)
 
 
-def uses(instructions: Iterable[Instruction]) -> dict[str, Use]:
+def uses(instructions: Iterable[Instruction]) -> Uses:
     """An example of each feature that the instructions use."""
     found = {}
     for instruction in distinct(instructions):
@@ -105,7 +105,7 @@ def instruction_over(code: Code, address: int) -> Instruction | None:
                 return None
             if instruction.ip <= address < instruction.next_ip:
                 found = instruction
-            if found and instruction.flow_control in _ENDS_PATH:
+            if found and instruction.flow_control in ENDS_PATH:
                 break
     return found
 
@@ -115,7 +115,7 @@ def is_cpuid(instruction: Instruction | None) -> bool:
 
 
 class Function(NamedTuple):
-    uses: dict[str, Use]
+    uses: Uses
     has_sse: bool
     calls: list[int]
 
@@ -128,95 +128,7 @@ def function_at(code: Code, address: int) -> Function:
     targets = (
         each.near_branch_target for each in instructions if each.is_call_near or each.is_jmp_near
     )
-    calls = [target for target in targets if not around or target not in around]
+    calls = [code.callee(target) for target in targets if not around or target not in around]
     kinds = distinct(instructions)
-    return Function(uses(kinds), has_sse(kinds), calls)
-
-
-def untested_path(code: Code, roots: Iterable[int], most: int) -> Iterator[Instruction]:
-    """The instructions that run from the roots on, short of any branch that may test the CPU."""
-    pending, seen = deque(roots), set[int]()
-    while pending and len(seen) < most:
-        block: list[Instruction] = []
-        for instruction in _run_from(code, pending.popleft()):
-            if instruction.ip in seen or len(seen) >= most:
-                break
-            seen.add(instruction.ip)
-            yield instruction
-            flow, target = instruction.flow_control, instruction.near_branch_target
-            if flow == FlowControl.CONDITIONAL_BRANCH:
-                if _compares_pointers(block):
-                    pending.append(target)
-                elif target not in seen or target > instruction.ip:
-                    if _only_skips(code, instruction):
-                        pending.appendleft(target)
-                    break
-            elif target:
-                pending.append(target)
-            block.append(instruction)
-
-
-def _run_from(code: Code, address: int) -> Iterator[Instruction]:
-    """Instructions in a row, to a jump, a return or the end of the function."""
-    around = code.function_around(address)
-    size = min(around.stop - address, 1 << 14) if around else 1 << 14
-    after_call = False
-    for instruction in Decoder(64, code.read(address, size), ip=address):
-        # What follows a call that does not return is another function.
-        ended = instruction.mnemonic in _PADDING or (not around and instruction.ip % 16 == 0)
-        if instruction.is_invalid or (after_call and ended):
-            return
-        yield instruction
-        if instruction.flow_control in _ENDS_PATH:
-            return
-        after_call = instruction.is_call_near or instruction.is_call_near_indirect
-
-
-def _compares_pointers(block: list[Instruction]) -> bool:
-    """Whether a branch after these instructions turns on a pointer or a size.
-
-    What a CPU has is kept in a narrower value, in bits or in a variable of the file.
-    """
-    recent = block[-6:]
-    if any(each.mnemonic in _PICKS_BITS or _loads_variable(each) for each in recent):
-        return False
-    last = next((each for each in reversed(recent) if each.rflags_modified), None)
-    if last is None or last.op0_register not in _WIDE:
-        return False
-    same = last.mnemonic == Mnemonic.TEST and last.op0_register == last.op1_register
-    return same or (last.mnemonic == Mnemonic.CMP and last.op1_register in _WIDE)
-
-
-def _loads_variable(instruction: Instruction) -> bool:
-    loads = instruction.mnemonic != Mnemonic.LEA and instruction.op1_kind == OpKind.MEMORY
-    return loads and instruction.is_ip_rel_memory_operand
-
-
-def _only_skips(code: Code, branch: Instruction) -> bool:
-    """Whether the branch's target is reached whichever way it goes."""
-    size = branch.near_branch_target - branch.next_ip
-    if not 0 < size <= 256:
-        return False
-    skipped = decode(code.read(branch.next_ip, size), branch.next_ip)
-    flows_on = (FlowControl.NEXT, FlowControl.CALL, FlowControl.INDIRECT_CALL)
-    return all(each.flow_control in flows_on for each in skipped)
-
-
-def sets_flush_to_zero(code: Code, constructor: int) -> bool:
-    """Whether the last value that it writes to MXCSR has had a flush-to-zero bit put in."""
-    has_bit = written = False
-    for instruction in untested_path(code, [constructor], 500):
-        if instruction.mnemonic == Mnemonic.OR and (value := _constant(instruction)):
-            high_byte = instruction.op0_register in range(Register.AH, Register.BH + 1)
-            has_bit |= bool((value << 8 if high_byte else value) & 0x8040)
-        elif instruction.mnemonic == Mnemonic.MOV and (value := _constant(instruction)):
-            # A whole new value, which masks the exceptions as usual.
-            has_bit |= value & ~0xE07F == 0x1F80 and bool(value & 0x8040)
-        elif instruction.mnemonic in (Mnemonic.LDMXCSR, Mnemonic.VLDMXCSR):
-            written, has_bit = has_bit, False
-    return written
-
-
-def _constant(instruction: Instruction) -> int:
-    is_constant = OpKind.IMMEDIATE8 <= instruction.op1_kind <= OpKind.IMMEDIATE32TO64
-    return instruction.immediate(1) if is_constant else 0
+    # The code that asks about the CPU is often the compiler's own, built for the baseline.
+    return Function(uses(kinds), has_sse(kinds) and not any(map(is_cpuid, kinds)), calls)

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from buildcfg.emit.cmake import to_cmake
+from buildcfg.emit.container import to_container
 from buildcfg.emit.data import to_json
-from buildcfg.emit.environment import to_container, to_env
+from buildcfg.emit.environment import to_env
 from buildcfg.plan import Plan
 from buildcfg.profile import to_toml
 

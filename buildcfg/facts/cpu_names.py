@@ -7,7 +7,7 @@ _INSTRUCTION_SETS = (
     r"|bmi2?|popcnt|x86[-_]64[-_]v[1-4]|amx"
 )
 _PROCESSORS = (
-    r"prescott|core2|penryn|dunnington|atom|nehalem|westmere|sandybridge|ivybridge|haswell"
+    r"prescott|core2|penryn|dunnington|nehalem|westmere|sandybridge|ivybridge|haswell"
     r"|broadwell|skylakex?|skx|knl|cannonlake|cascadelake|icelake|cooperlake|alderlake"
     r"|sapphirerapids|opteron|barcelona|bobcat|bulldozer|piledriver|steamroller|excavator"
     r"|zen\d?|znver\d"

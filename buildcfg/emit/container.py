@@ -1,0 +1,74 @@
+"""KEY=VALUE lines that give a container the driver's parts, and refuse a driver out of range."""
+
+import re
+
+from buildcfg.emit.rendering import render
+from buildcfg.facts.drivers import JETPACK_6, DriverRange, branch_of
+from buildcfg.facts.gpus import drivers_for_gpu, gpus, is_jetson
+from buildcfg.facts.libraries import CAPABILITIES
+from buildcfg.facts.tables import dotted
+from buildcfg.plan import Plan
+from buildcfg.profile import Profile
+
+
+def to_container(plan: Plan) -> str:
+    profile = plan.profile
+    wanted = {"compute", *profile.features}
+    if profile.nvml != "off":
+        wanted.add("utility")
+    return render(
+        "container.env.j2",
+        needs_driver=profile.cuda != "none",
+        capabilities=[name for name in CAPABILITIES if name in wanted],
+        requirement=" ".join(_alternatives(profile)),
+        serves_jetsons=bool(_jetsons(profile)),
+    )
+
+
+def _jetsons(profile: Profile) -> list[int]:
+    """The Jetsons that the profile names, or that its architecture or its driver points to."""
+    if profile.arch == "x86_64" or (profile.cpu and profile.cpu.arch == "x86_64"):
+        return []
+    is_jetpack = profile.driver and profile.driver.oldest.branch == JETPACK_6
+    is_arm = profile.arch or profile.cpu or is_jetpack
+    return [sm for sm in profile.sms or (gpus() if is_arm else ()) if is_jetson(sm)]
+
+
+def _alternatives(profile: Profile) -> list[str]:
+    """In the runtimes' notation, where a comma is `and`. One alternative must hold.
+
+    On a Jetson the runtime knows `cuda` and `arch`, and any condition on `driver` fails.
+    """
+    toolkit = profile.toolkit
+    drivers = profile.driver or (toolkit and DriverRange.between(toolkit.oldest_driver))
+    if not drivers:
+        return []
+    by_driver = [
+        f"driver>={start}" + ("" if start == drivers.open_from else f",driver<{stop}")
+        for start, stop in drivers.intervals
+    ]
+    if not (jetsons := _jetsons(profile)):
+        return by_driver
+    by_cuda = _by_cuda_version(drivers)
+    if jetsons == profile.sms:
+        return by_cuda
+    # The Jetson runtime reads semantic versions, in which no part starts with a zero.
+    return [re.sub(r"\.0(?=\d)", ".", span) for span in by_driver] + [
+        f"{span},arch={sm // 10}.{sm % 10}"
+        for sm in jetsons
+        if drivers & drivers_for_gpu(sm)
+        for span in by_cuda
+    ]
+
+
+def _by_cuda_version(drivers: DriverRange) -> list[str]:
+    spans = []
+    for start, stop in drivers.on_jetsons().intervals:
+        first, after = branch_of(start).cuda, branch_of(stop).cuda
+        is_bounded = after > first and not (drivers.open_from and stop == drivers.intervals[-1][1])
+        # An end inside a branch leaves some of that branch in range.
+        below = "<" if stop <= branch_of(stop).first_release else "<="
+        spans.append(
+            f"cuda>={dotted(first)}" + (f",cuda{below}{dotted(after)}" if is_bounded else "")
+        )
+    return spans
