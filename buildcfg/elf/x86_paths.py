@@ -133,8 +133,8 @@ def sets_flush_to_zero(code: Code, constructor: int) -> bool:
             high_byte = instruction.op0_register in range(Register.AH, Register.BH + 1)
             has_bit |= bool((value << 8 if high_byte else value) & 0x8040)
         elif instruction.mnemonic == Mnemonic.MOV and (value := _constant(instruction)):
-            # A whole new value, which masks the exceptions as usual.
-            has_bit |= value & ~0xE07F == 0x1F80 and bool(value & 0x8040)
+            # The bit by itself, or a whole new value that masks the exceptions as usual.
+            has_bit |= value == 0x8000 or (value & ~0xE07F == 0x1F80 and bool(value & 0x8040))
         elif instruction.mnemonic in (Mnemonic.LDMXCSR, Mnemonic.VLDMXCSR):
             written, has_bit = has_bit, False
     return written

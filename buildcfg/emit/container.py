@@ -27,10 +27,10 @@ def to_container(plan: Plan) -> str:
 
 def _jetsons(profile: Profile) -> list[int]:
     """The Jetsons that the profile names, or that its architecture or its driver points to."""
-    if profile.arch == "x86_64" or (profile.cpu and profile.cpu.arch == "x86_64"):
+    if profile.arch == "x86_64":
         return []
     is_jetpack = profile.driver and profile.driver.oldest.branch == JETPACK_6
-    is_arm = profile.arch or profile.cpu or is_jetpack
+    is_arm = profile.arch or is_jetpack
     return [sm for sm in profile.sms or (gpus() if is_arm else ()) if is_jetson(sm)]
 
 
@@ -62,13 +62,11 @@ def _alternatives(profile: Profile) -> list[str]:
 
 
 def _by_cuda_version(drivers: DriverRange) -> list[str]:
-    spans = []
-    for start, stop in drivers.on_jetsons().intervals:
-        first, after = branch_of(start).cuda, branch_of(stop).cuda
-        is_bounded = after > first and not (drivers.open_from and stop == drivers.intervals[-1][1])
+    drivers, spans = drivers.on_jetsons(), []
+    for start, stop in drivers.intervals:
+        first, last = branch_of(start), branch_of(stop)
         # An end inside a branch leaves some of that branch in range.
-        below = "<" if stop <= branch_of(stop).first_release else "<="
-        spans.append(
-            f"cuda>={dotted(first)}" + (f",cuda{below}{dotted(after)}" if is_bounded else "")
-        )
+        below = "<" if stop <= last.first_release and last.cuda > first.cuda else "<="
+        end = "" if start == drivers.open_from else f",cuda{below}{dotted(last.cuda)}"
+        spans.append(f"cuda>={dotted(first.cuda)}{end}")
     return spans
