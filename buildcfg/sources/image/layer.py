@@ -9,7 +9,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from buildcfg.elf.blob import Corrupt
-from buildcfg.elf.read import HEAD_SIZE, is_binary
+from buildcfg.elf.read import HEAD_SIZE, MAGICS
+from buildcfg.sources.contents import is_wanted
 from buildcfg.sources.image.streams import PIECE, Stream, exactly, pieces, skip
 from buildcfg.sources.image.tar import Member
 
@@ -19,15 +20,15 @@ MAX_FILE_BYTES = 8 << 30
 WHITEOUT = ".wh."
 
 # What the checks read besides binaries: the system's settings, the records of installed packages,
-# Python code, build settings, and text under a library's name, at which the loader stops.
+# Python code, shell scripts, and text under a library's name, at which the loader stops.
 _READ_AS_TEXT = re.compile(
     r"""
     (etc|\.singularity\.d|run)/ | [^/]+$ | usr/lib/os-release$
-    | (.*/)? (bin|conda-meta|[^/]*\.(dist|egg)-info) / [^/]+$
+    | (.*/)? (bin|conda-meta|[^/]*\.(dist|egg)-info) / [^/]+$ | .*/info/repodata_record\.json$
     """,
     re.VERBOSE,
 )
-_TEXT_ENDINGS = (".py", ".pth", ".pc", ".cmake", ".sh", ".so", ".a", "pyvenv.cfg", ".egg-info")
+_TEXT_ENDINGS = (".py", ".pth", ".sh", ".so", "pyvenv.cfg", ".egg-info")
 _MAX_TEXT_BYTES = 64 << 20
 
 
@@ -89,7 +90,8 @@ class Contents:
         head = exactly(stream, min(member.size, PIECE))
         rest = member.size - len(head)
         is_kept = member.kind in ("file", "sparse") and (
-            (member.size <= _MAX_TEXT_BYTES and self.is_read(name)) or _is_code(name, head)
+            (member.size <= _MAX_TEXT_BYTES and self.is_read(name))
+            or _is_for_the_readers(name, head)
         )
         if not is_kept:
             if rest:
@@ -97,7 +99,7 @@ class Contents:
             return None
         if member.kind == "sparse":
             raise Corrupt(f"/{name} is stored as a sparse file, which is not read")
-        if member.size > MAX_FILE_BYTES:
+        if member.size > MAX_FILE_BYTES and head.startswith(MAGICS):
             raise Corrupt(f"/{name} is past the limit of {MAX_FILE_BYTES >> 30} GiB")
         return self.store(chain([head], pieces(stream, rest)))
 
@@ -111,9 +113,9 @@ class Contents:
         shutil.rmtree(self._folder)
 
 
-def _is_code(name: str, head: bytes) -> bool:
+def _is_for_the_readers(name: str, head: bytes) -> bool:
     try:
-        return is_binary(name, head[:HEAD_SIZE])
+        return is_wanted(name, head[:HEAD_SIZE])
     except Corrupt:
         return True  # The readers report it.
 
