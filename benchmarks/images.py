@@ -1,0 +1,73 @@
+"""The rows for images. Each may take 1.5 times as long as decompressing its layers."""
+
+import json
+
+import inputs
+
+from support.elves import sh
+from support.images import docker_archive, oci_layout, squashfs
+from support.parts import cached
+
+TARGET = 0.67
+
+
+def torch_layout():
+    """A layer with a CUDA torch environment, whose few libraries are most of its size."""
+    return _layout("torch", inputs.cuda_torch_environment().parent)
+
+
+def conda_layout():
+    """A layer with a conda prefix, which has thousands of small binaries."""
+    return _layout("conda", inputs.science_prefix())
+
+
+def _layout(name, environment):
+    def fill(folder):
+        folder.mkdir()
+        tar = folder / "environment.tar"
+        sh("tar", "-C", environment, "--transform", r"s,^\.,opt/env,S", "-cf", tar, ".")
+        oci_layout(folder / "layout", tar)
+        tar.unlink()
+
+    return cached(f"{name} image", fill) / "layout"
+
+
+def gzipped_archive():
+    def fill(folder):
+        folder.mkdir()
+        sh("gzip", docker_archive(folder / "image.tar", conda_layout()))
+
+    return cached("conda image, saved", fill) / "image.tar.gz"
+
+
+def squashfs_file():
+    def fill(folder):
+        folder.mkdir()
+        squashfs(folder / "image.sqsh", inputs.science_prefix())
+
+    return cached("conda image, squashed", fill) / "image.sqsh"
+
+
+def layers_of(layout):
+    def blob(descriptor):
+        return layout / "blobs" / descriptor["digest"].replace(":", "/")
+
+    (manifest,) = json.loads((layout / "index.json").read_text())["manifests"]
+    return [blob(layer) for layer in json.loads(blob(manifest).read_text())["layers"]]
+
+
+def image_cases(verify, line):
+    """`verify` and `line` are those of `cases`."""
+
+    def against_gzip(image, *packed):
+        return verify(image, "gzip -dc", line("gzip", "-dc", *packed or layers_of(image)), TARGET)
+
+    def against_unsquashfs(image):
+        return verify(image, "unsquashfs", line("unsquashfs", "-no-xattrs", image), TARGET)
+
+    return {
+        "image, OCI layout with torch": lambda: against_gzip(torch_layout()),
+        "image, OCI layout with conda": lambda: against_gzip(conda_layout()),
+        "image, docker save and gzip": lambda: against_gzip(gzipped_archive(), gzipped_archive()),
+        "image, SquashFS": lambda: against_unsquashfs(squashfs_file()),
+    }
