@@ -1,12 +1,15 @@
 """The rows of the benchmark: a command, the same work through the API, and its peer."""
 
-import shlex
+import os
 from collections.abc import Callable
-from typing import NamedTuple
 
 import inputs
+from case import Case, buildcfg, floor, line
+from elftools.elf.elffile import ELFFile
+from images import image_cases
 
 from support import vendor
+from support.parts import program
 
 # Sets every key that a rule waits for, so that none is skipped.
 PROFILE = {
@@ -24,40 +27,82 @@ PROFILE = {
 }
 OPTIONS = [f"--set={key}={value}" for key, value in PROFILE.items()]
 
-
-class Case(NamedTuple):
-    arguments: list
-    api_call: str
-    peer_name: str = ""
-    peer: str = ""
-    """A shell line. It runs in an empty folder."""
-    target: float = 0
-
-
-def line(*words):
-    return shlex.join(map(str, words))
+FIVE_WHEELS = ("numpy", "scipy", "pyarrow", "torch", "xgboost")
+MACHINES = [
+    f"{gpu}@{driver}" for gpu in ("A100", "T4", "L4", "H100") for driver in (535, 550, 570, 580)
+]
 
 
 def gen(form):
     consumer = inputs.conan_consumer()
     conan = line(inputs.peer("conan"), "install", consumer, "--no-remote", "--output-folder=.")
-    return Case(
-        ["gen", "--profile", "cu112-driver450", "--format", form],
+    case = Case(
+        buildcfg("gen", "--profile", "cu112-driver450", "--format", form),
         f"generate(load_profile('cu112-driver450'), {form!r})",
         "conan install",
         f"CONAN_HOME={line(consumer / 'home')} {conan}",
-        2.5,
+        3.3,
+    )
+    if form != "cmake":
+        return case
+    modules = ("click", "jinja2", "tomli")
+    return case._replace(
+        floor_name="Import click, Jinja and tomli", floor=floor("imports", *modules)
     )
 
 
-def verify(path, *peer):
+def verify(path, *peer, **more):
     call = f"verify({str(path)!r}, load_profile(None, {PROFILE}))"
-    return Case(["verify", path, *OPTIONS], call, *peer)
+    return Case(buildcfg("verify", path, *OPTIONS), call, *peer, **more)
 
 
 def against_auditwheel(name, target=0):
     path = inputs.wheel(name)
-    return verify(path, "auditwheel show", line(inputs.peer("auditwheel"), "show", path), target)
+    case = verify(path, "auditwheel show", line(inputs.peer("auditwheel"), "show", path), target)
+    return case._replace(
+        floor_name="Import click and packaging, and inflate the largest member",
+        floor=floor("start_and_inflate", path) if target else "",
+    )
+
+
+def against_inflating(name):
+    path = inputs.wheel(name)
+    return verify(path, "inflating its largest member", floor("inflate", path), limit=1.2)
+
+
+def against_one_core(path):
+    cores = sorted(os.sched_getaffinity(0))
+    command = verify(path).command
+    one, two = (line(program("taskset"), "-c", ",".join(map(str, cores[:n]))) for n in (1, 2))
+    return Case(f"{two} {command}", "", "one core", f"{one} {command}", 1.7)
+
+
+def with_the_cpu_level(name):
+    without = verify(inputs.wheel(name)).command
+    return Case(f"{without} --cpu=x86-64-v2", "", "without --cpu", without, limit=1.15)
+
+
+def libmxnet():
+    path = inputs.libmxnet()
+    with path.open("rb") as file:
+        names = ELFFile(file).get_section_by_name(".dynstr").header
+    return verify(path, "cuobjdump", f"{cuobjdump()} {line(path)}", 20)._replace(
+        floor_name="Import click, and hash the symbol names",
+        floor=floor("start_and_hash", path, names.sh_offset, names.sh_size),
+    )
+
+
+def matrix(path):
+    def on(machines):
+        return buildcfg("matrix", path, *(f"--on={machine}" for machine in machines))
+
+    call = f"matrix([{str(path)!r}], {MACHINES})"
+    return Case(on(MACHINES), call, "one machine", on(MACHINES[:1]), limit=1.5)
+
+
+def growth(make, count):
+    small = verify(make(count // 10)).api_call
+    return verify(make(count), "a tenth of them, both by API", limit=11, peer_api_call=small)
 
 
 def cuobjdump():
@@ -77,30 +122,37 @@ def cuda_wheel(name):
 
 def against_lddtree(folder):
     # One process for all the files, which is the peer's fastest way. It exits 1 for a missing one.
-    script = (
-        f"xargs -0 -a {line(inputs.linked_files(folder))} /usr/bin/python3 /usr/bin/lddtree || true"
-    )
+    listing, lddtree = inputs.linked_files(folder), program("lddtree")
+    script = line("xargs", "-0", "-a", listing, "/usr/bin/python3", lddtree) + " || true"
     return verify(folder, "lddtree", script, 2)
+
+
+def torch_environment():
+    folder = inputs.cuda_torch_environment()
+    return against_lddtree(folder)._replace(
+        floor_name="Import click, and open every file, on one core",
+        floor=floor("start_and_open", folder),
+    )
 
 
 def inspect(name):
     path = inputs.wheel(name)
-    return Case(["inspect", path], f"inspect({str(path)!r})")
+    return Case(buildcfg("inspect", path), f"inspect({str(path)!r})")
 
 
 def diff(old, new):
     paths = [str(inputs.wheel(name)) for name in (old, new)]
-    return Case(["diff", *paths], f"diff(*{paths})")
+    return Case(buildcfg("diff", *paths), f"diff(*{paths})")
 
 
 def doctor_path():
     path = str(inputs.science_prefix() / "lib/libgdal.so")
-    return Case(["doctor", path], f"doctor([{path!r}])", "ldd -r", line("ldd", "-r", path))
+    return Case(buildcfg("doctor", path), f"doctor([{path!r}])", "ldd -r", line("ldd", "-r", path))
 
 
 def explain_log():
     path = inputs.build_log()
-    return Case(["explain", "-", "<", path], f"explain(open({str(path)!r}, 'rb'))")
+    return Case(f"{buildcfg('explain', '-')} < {line(path)}", f"explain(open({str(path)!r}, 'rb'))")
 
 
 CASES: dict[str, Callable[[], Case]] = {
@@ -109,40 +161,44 @@ CASES: dict[str, Callable[[], Case]] = {
         for form in ("cmake", "env", "container", "json", "toml")
     },
     "verify lightgbm wheel": lambda: against_auditwheel("lightgbm"),
-    "verify numpy wheel": lambda: against_auditwheel("numpy", 10),
-    "verify scipy wheel": lambda: against_auditwheel("scipy", 20),
+    "verify numpy wheel": lambda: against_auditwheel("numpy", 18),
+    "verify scipy wheel": lambda: against_auditwheel("scipy", 35),
     "verify pyarrow wheel": lambda: against_auditwheel("pyarrow", 10),
-    "verify torch wheel": lambda: against_auditwheel("torch", 20),
+    "verify torch wheel": lambda: against_auditwheel("torch", 40),
     "verify mxnet-cu112 wheel": lambda: against_auditwheel("mxnet-cu112", 10),
     "verify CUDA wheel, mxnet-cu112": lambda: cuda_wheel("mxnet-cu112"),
     "verify CUDA wheel, xgboost": lambda: cuda_wheel("xgboost"),
     "verify CUDA wheel, cuBLAS": lambda: cuda_wheel("cublas"),
     "verify nccl .tar.bz2": lambda: against_binutils(inputs.nccl(), ["tar", "-xjf", inputs.nccl()]),
-    "verify libmxnet.so": lambda: verify(
-        inputs.libmxnet(), "cuobjdump", f"{cuobjdump()} {line(inputs.libmxnet())}", 20
-    ),
+    **{
+        f"inflate floor, {name} wheel": lambda name=name: against_inflating(name)
+        for name in ("mxnet-cu112", "xgboost", "cublas")
+    },
+    "two cores, five wheels": lambda: against_one_core(inputs.wheel_folder(*FIVE_WHEELS)),
+    "two cores, conda prefix": lambda: against_one_core(inputs.science_prefix()),
+    "CPU level, scipy wheel": lambda: with_the_cpu_level("scipy"),
+    "verify libmxnet.so": libmxnet,
     "verify libmkl_core.a": lambda: verify(
         inputs.libmkl_core(), "readelf -r", line("readelf", "-r", "-W", inputs.libmkl_core()), 1.5
     ),
     "verify conda prefix": lambda: against_lddtree(inputs.science_prefix()),
-    "verify CUDA torch environment": lambda: against_lddtree(inputs.cuda_torch_environment()),
+    "verify CUDA torch environment": torch_environment,
+    "matrix, CUDA torch environment on 16 machines": lambda: matrix(
+        inputs.cuda_torch_environment()
+    ),
+    "matrix, xgboost wheel on 16 machines": lambda: matrix(inputs.wheel("xgboost")),
+    **image_cases(verify, line),
     "inspect lightgbm wheel": lambda: inspect("lightgbm"),
     "inspect cuBLAS wheel": lambda: inspect("cublas"),
     "diff numpy, scipy wheels": lambda: diff("numpy", "scipy"),
-    "doctor": lambda: Case(["doctor"], "doctor()"),
+    "doctor": lambda: Case(buildcfg("doctor"), "doctor()"),
     "doctor libgdal.so": doctor_path,
     "explain a line": lambda: Case(
-        ["explain", "cannot find -lcuda"], "explain('cannot find -lcuda')"
+        buildcfg("explain", "cannot find -lcuda"), "explain('cannot find -lcuda')"
     ),
     "explain 100 MB log": explain_log,
-    "profiles": lambda: Case(["profiles"], "load_profile('cpu-mkl')"),
-    **{
-        f"growth, {count:,} {what}": lambda make=make, count=count: verify(make(count))
-        for what, make, usual in [
-            ("files", inputs.many_files, 1000),
-            ("symbols", inputs.many_symbols, 100_000),
-            ("units", inputs.many_units, 5000),
-        ]
-        for count in (usual, usual * 10)
-    },
+    "profiles": lambda: Case(buildcfg("profiles"), "load_profile('cpu-mkl')"),
+    "growth, 10,000 files": lambda: growth(inputs.many_files, 10_000),
+    "growth, 1,000,000 symbols": lambda: growth(inputs.many_symbols, 1_000_000),
+    "growth, 50,000 units": lambda: growth(inputs.many_units, 50_000),
 }

@@ -105,6 +105,15 @@ def build_log():
     return cached("build log", fill) / "build.log"
 
 
+def wheel_folder(*names):
+    def fill(folder):
+        folder.mkdir()
+        for name in names:
+            (folder / WHEELS[name]).symlink_to(wheel(name))
+
+    return cached(f"wheels {' '.join(names)}", fill)
+
+
 def many_files(count):
     def fill(folder):
         core = library(folder / "libcore.so", defines=[f"f{number}" for number in range(200)])

@@ -1,77 +1,108 @@
-"""Time buildcfg beside its peers, and print a Markdown table."""
+"""Time buildcfg beside its peers, and print Markdown tables. WORDS pick rows by name."""
 
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import click
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from cases import CASES, line
+import measure
+from cases import CASES
 
-from support.parts import program
+COLUMNS = ["Work", "CLI, s", "API, s", "Largest, MiB", "All, MiB", "Peer", "Peer, s", "Ratio"]
+COLUMNS += ["Target"]
+FLOOR_COLUMNS = ["Work", "Floor", "Floor, s", "CLI, s", "Ratio at the floor", "Target"]
 
-BUILDCFG = Path(sys.executable).with_name("buildcfg")
-
-# The first call pays for the imports; the second is what a long-running program sees.
-API = """
-import time
-from buildcfg import *
-for _ in range(2):
-    start = time.perf_counter()
-    {}
-print(time.perf_counter() - start)
-"""
+# A line is repeated until it has had the first of these, and never once it has had the second.
+LEAST_SECONDS, MOST_SECONDS = 1, 5
 
 
-def measure(shell_line, statuses):
-    """Wall seconds, and the peak MiB of the largest process."""
-    with tempfile.TemporaryDirectory() as folder:
-        timed = [program("time"), "-f", "%M", "-o", f"{folder}/.peak", "sh", "-c", shell_line]
-        start = time.perf_counter()
-        done = subprocess.run(timed, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        seconds = time.perf_counter() - start
-        if done.returncode not in statuses:
-            raise click.ClickException(f"{shell_line}\n{done.stderr.decode()[-500:]}")
-        return seconds, int(Path(folder, ".peak").read_text().split()[-1]) / 1024
+def medians(timers: dict[str, Callable[[], float]], rounds):
+    """The timers take turns, so that a slow spell of the machine falls on all alike."""
+    times = {name: [] for name in timers}
+
+    def wants_more(taken):
+        return sum(taken) < (MOST_SECONDS if len(taken) < rounds else LEAST_SECONDS)
+
+    while due := [name for name, taken in times.items() if wants_more(taken)]:
+        for name in due:
+            times[name].append(timers[name]())
+    return {name: median(taken) for name, taken in times.items()}
 
 
-def row(name, case, rounds):
-    command = " ".join(word if word == "<" else line(word) for word in [BUILDCFG, *case.arguments])
-    measure(command, (0, 1))
-    ours, theirs = [], []
-    deadline = time.monotonic() + 2
-    while len(ours) < rounds or time.monotonic() < deadline:
-        ours.append(measure(command, (0, 1)))
-        theirs += [measure(case.peer, (0,))[0]] if case.peer else []
-    seconds = statistics.median(wall for wall, _ in ours)
-    api = float(subprocess.check_output([sys.executable, "-c", API.format(case.api_call)]))
-    cells = [name, f"{seconds:.2f}", f"{api:.3f}", f"{max(peak for _, peak in ours):.0f}"]
-    if theirs:
-        ratio = statistics.median(peer / wall for peer, (wall, _) in zip(theirs, ours, strict=True))
-        verdict = f"{case.target:g}{'' if ratio >= case.target else ', missed'}"
-        cells += [case.peer_name, f"{statistics.median(theirs):.2f}", f"{ratio:.1f}"]
-        cells += [verdict if case.target else ""]
-    return "| " + " | ".join(cells + [""] * (8 - len(cells))) + " |"
+def compared(case, ours, theirs):
+    """The ratio and the target, as cells."""
+    if case.limit:
+        missed = ", missed" if ours / theirs > case.limit else ""
+        return [f"{ours / theirs:.2f} times as long", f"at most {case.limit:g}{missed}"]
+    missed = ", missed" if theirs / ours < case.target else ""
+    return [f"{theirs / ours:.2f}x", f"{case.target:g}x{missed}" if case.target else ""]
+
+
+def rows(name, case, rounds):
+    """The row of results, and that of the floor if there is one."""
+    largest, total = measure.memory(case.command)
+    lines = {"ours": case.command, "peer": case.peer, "floor": case.floor}
+    timers = {key: partial(measure.seconds, each) for key, each in lines.items() if each}
+    if case.peer_api_call:
+        timers["api"] = partial(measure.api_seconds, case.api_call)
+        timers["peer"] = partial(measure.api_seconds, case.peer_api_call)
+    times = medians(timers, rounds)
+    if case.api_call and "api" not in times:
+        times["api"] = measure.api_seconds(case.api_call)
+    api = f"{times['api']:.3f}" if case.api_call else ""
+    result = [name, f"{times['ours']:.2f}", api, f"{largest:.0f}", f"{total:.0f}"]
+    if "peer" in times:
+        ours = times["api" if case.peer_api_call else "ours"]
+        result += [case.peer_name, f"{times['peer']:.2f}", *compared(case, ours, times["peer"])]
+    if not case.floor:
+        return result, None
+    at_the_floor = compared(case, times["floor"], times["peer"])
+    return result, [name, case.floor_name, f"{times['floor']:.2f}", result[1], *at_the_floor]
+
+
+def echo_row(cells, columns):
+    click.echo("| " + " | ".join(cells + [""] * (len(columns) - len(cells))) + " |")
+
+
+def echo_head(columns):
+    echo_row(columns, columns)
+    click.echo("|" + "".join("--:|" if "," in each else "---|" for each in columns))
 
 
 @click.command(help=__doc__)
 @click.argument("words", nargs=-1)
-@click.option("--rounds", default=3, show_default=True, help="The fewest rounds for a row.")
-def main(words, rounds):
-    click.echo("| Work | CLI, s | API, s | Peak MiB | Peer | Peer, s | Ratio | Target |")
-    click.echo("|---|--:|--:|--:|---|--:|--:|--:|")
+@click.option("--rounds", default=3, show_default=True, help="The fewest rounds of a quick line.")
+@click.option("--prepare", is_flag=True, help="Only fetch and build the inputs.")
+def main(words, rounds, prepare):
+    floors, failed = [], False
+    if not prepare:
+        echo_head(COLUMNS)
     for name, make in CASES.items():
-        if not words or any(word in name for word in words):
-            try:
-                click.echo(row(name, make(), rounds))
-            except pytest.skip.Exception as reason:
-                click.echo(f"{name}: not run: {reason}", err=True)
+        if words and not any(word in name for word in words):
+            continue
+        try:
+            case = make()
+            if not prepare:
+                result, floor = rows(name, case, rounds)
+                echo_row(result, COLUMNS)
+                floors.append(floor)
+        except pytest.skip.Exception as reason:
+            click.echo(f"{name}: not run: {reason}", err=True)
+        except (measure.Failed, AssertionError) as error:
+            click.echo(f"{name}: failed: {error}", err=True)
+            failed = True
+    if any(floors):
+        click.echo()
+        echo_head(FLOOR_COLUMNS)
+        for floor in filter(None, floors):
+            echo_row(floor, FLOOR_COLUMNS)
+    sys.exit(failed)
 
 
 if __name__ == "__main__":

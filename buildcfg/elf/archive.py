@@ -2,6 +2,7 @@
 
 import os
 import struct
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
@@ -25,8 +26,8 @@ class _Tables(NamedTuple):
 
     end: int
     long_names: bytes
-    indexed: set[int]
-    """The position of each member that defines a symbol."""
+    indexed: list[int]
+    """The position of each member that defines a symbol, in order."""
 
 
 def read_archive(file: Blob, options: ReadOptions, folder: str | None) -> Binary | None:
@@ -35,7 +36,7 @@ def read_archive(file: Blob, options: ReadOptions, folder: str | None) -> Binary
     if file.peek(0, len(THIN_MAGIC)) == THIN_MAGIC:
         return _read_thin(file, tables, folder, options).result("archive", file.size)
     # The index tells where members start, so that parts can be read side by side.
-    starts = {at // _PART_SIZE: at for at in sorted(tables.indexed, reverse=True)}
+    starts = {at // _PART_SIZE: at for at in reversed(tables.indexed)}
     cuts = [tables.end, *sorted(starts.values())[1:], file.size]
     parts = [
         Task(partial(_read_part, file, tables, *cut), cut[1] - cut[0]) for cut in pairwise(cuts)
@@ -57,9 +58,6 @@ def _read_part(
 
 def _read_member(objects: ObjectReader, name: str, member: Blob, is_object: bool) -> None:
     try:
-        # One read of a small member beats one for each of its tables.
-        if member.size <= CHUNK:
-            member = Blob.of(member.read(0, member.size, "member"))
         if not objects.read(member, name) and (is_object or name.endswith(".o")):
             if is_object and not any(member.peek(4, 60)):
                 raise Corrupt("corrupt: it is empty or zeroed")
@@ -75,7 +73,7 @@ def _read_thin(
     if folder is None:
         raise NotJudged("a thin archive, whose members lie outside it")
     positions = range(tables.end, file.size, _HEADER_SIZE)
-    if not tables.indexed.issubset(positions):
+    if not all(at in positions for at in tables.indexed):
         raise Corrupt("truncated or corrupt: the index names a member that is not there")
     objects = ObjectReader(options)
     for name in dict.fromkeys(_name(_header(file, at)[0], tables) for at in positions):
@@ -101,6 +99,7 @@ def _header(file: Blob, at: int) -> tuple[bytes, int]:
 
 def _name(field: bytes, tables: _Tables) -> str:
     if field.startswith(b"/"):
+        # A thin archive may add a position within a nested archive, after a colon.
         at = int(field[1:].partition(b":")[0].rstrip(b" /"))
         field = tables.long_names[at : tables.long_names.index(b"\n", at)]
     return os.fsdecode(field.removesuffix(b"/"))
@@ -120,16 +119,21 @@ def _tables(file: Blob) -> _Tables:
             positions = index.read(width, count * width, "index")
             indexed = set(struct.unpack(f">{count}{'I' if width == 4 else 'Q'}", positions))
         at += _HEADER_SIZE + size + size % 2
-    return _Tables(at, long_names, indexed or set())
+    return _Tables(at, long_names, sorted(indexed or ()))
 
 
 def _members(file: Blob, tables: _Tables, at: int, end: int) -> Iterator[tuple[str, Blob, bool]]:
     """Each member's name and content, and whether the index has it."""
     # Only the index shows that an archive was cut exactly between two members.
-    unseen = {each for each in tables.indexed if at <= each and (each < end or end == file.size)}
+    last = bisect_left(tables.indexed, end) if end < file.size else None
+    unseen = set(tables.indexed[bisect_left(tables.indexed, at) : last])
     while at < end:
         field, size = _header(file, at)
-        member = file.part(at + _HEADER_SIZE, size, "last member")
+        # One read of a small member beats one for each of its tables.
+        if size <= CHUNK:
+            member = Blob(file.read(at + _HEADER_SIZE, size, "last member"), 0, size)
+        else:
+            member = file.part(at + _HEADER_SIZE, size, "last member")
         if field.startswith(b"#1/"):
             skip = int(field[3:])
             name = os.fsdecode(member.read(0, skip, "member name").rstrip(b"\0"))

@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 CHUNK = 1 << 20
 MAX_TABLE = 256 << 20
@@ -64,10 +64,10 @@ class Blob(NamedTuple):
         for offset in range(0, self.size, CHUNK)[:: -1 if backwards else 1]:
             yield self.peek(offset, CHUNK + overlap)
 
-    def as_file(self) -> IO[bytes]:
+    def as_file(self) -> io.BufferedReader:
         """A whole file's Blob, for libraries that seek and read."""
         if isinstance(self.source, bytes):
-            return io.BytesIO(self.source)
+            return io.BufferedReader(io.BytesIO(self.source))
         os.lseek(self.source, 0, os.SEEK_SET)
         return open(self.source, "rb", closefd=False)
 

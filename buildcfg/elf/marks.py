@@ -46,9 +46,12 @@ def read_marks(
         embedded.update(name for signature, name in signatures.items() if signature in chunk)
         opens.update(match.decode() for match in _NVIDIA_LIBRARY.findall(chunk))
     if "libcuda.so.1" in opens or any(name.startswith("libnvidia-ml") for name in opens):
-        wanted = [item for item in _CUDA_SIGNATURES.items() if signatures or item[1] == "cudart"]
-        for chunk in _chunks(data):
-            embedded.update(name for text, name in wanted if text in chunk)
+        wanted = {t: name for t, name in _CUDA_SIGNATURES.items() if signatures or name == "cudart"}
+        # The runtime comes last on a link line, so its strings lie near the end.
+        for chunk in (each for region in data for each in region.chunks(_OVERLAP, backwards=True)):
+            embedded.update(wanted.pop(text) for text in list(wanted) if text in chunk)
+            if not wanted:
+                break
     if "libcuda.so.1" not in opens:
         embedded.discard("cudart")
     if "kmp" in embedded:

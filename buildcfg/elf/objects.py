@@ -9,6 +9,7 @@ from buildcfg.elf.blob import Blob, Corrupt
 from buildcfg.elf.fatbin import DeviceCodeReader
 from buildcfg.elf.parallel import ReadOptions
 from buildcfg.elf.records import UNVERSIONED, Binary
+from buildcfg.elf.structure import SHF_COMPRESSED, SHT_RELA, SHT_SYMTAB
 from buildcfg.elf.symbols import SYMBOL_SIZE, Exports, Names
 from buildcfg.facts.linkers import input_features
 
@@ -45,9 +46,9 @@ class ObjectReader:
 
     def read(self, file: Blob, member: str = "") -> bool:
         """Whether the file is an object at all."""
-        head = file.peek(0, structure.HEADER.size)
+        head = file.read(0, min(file.size, structure.HEADER.size), "header")
         if head.startswith(b"\x7fELF\x02\x01"):
-            self._read_elf(file, structure.read_header(file), member)
+            self._read_elf(file, structure.parse_header(head), member)
         elif head.startswith(structure.MAGIC):
             self.machines.add(structure.foreign_machine(head))
         elif head.startswith(lto.BITCODE_MAGIC):
@@ -67,7 +68,7 @@ class ObjectReader:
         sections, names = structure.raw_sections(file, header)
         if not sections:
             raise Corrupt("truncated or corrupt: an object with no sections")
-        if b".debug_" in names or b".zdebug_" in names:
+        if b"debug_" in names:
             loaded = (section for section in sections if section[2] & structure.SHF_ALLOC)
             if not any(section[1] == structure.SHT_PROGBITS for section in loaded):
                 return  # Only debug information, as in a .dwo file.
@@ -75,13 +76,13 @@ class ObjectReader:
         features = set()
         relocations, has_symbols = b"", False
         for _, kind, flags, _, offset, size, link, info, align, _ in sections:
-            if flags & structure.SHF_COMPRESSED:
+            if flags & SHF_COMPRESSED:
                 features.add(structure.compression_feature(file, offset, align))
-            elif kind == structure.SHT_RELA:
+            elif kind == SHT_RELA:
                 # Debug sections hold absolute relocations in perfectly good PIC.
                 if sections[info][2] & structure.SHF_ALLOC:
                     relocations += file.read(offset, size, "relocations")[8::_RELOCATION_SIZE]
-            elif kind == structure.SHT_SYMTAB:
+            elif kind == SHT_SYMTAB:
                 has_symbols = sections[link][1] == structure.SHT_STRTAB
                 self._read_symbols(
                     file.read(offset, size, "symbol table"),
@@ -91,8 +92,8 @@ class ObjectReader:
         if not has_symbols and b".symtab\0" in names:
             raise Corrupt("corrupt: its symbol table is missing")
         if header.machine == structure.EM_X86_64:
-            unusual = set(relocations.translate(None, _PLAIN_RELOCATIONS))
-            features.update(map(_RELOCATION_FEATURES.__getitem__, unusual))
+            for unusual in set(relocations.translate(None, _PLAIN_RELOCATIONS)):
+                features.add(_RELOCATION_FEATURES[unusual])
             if b".note.GNU-stack\0" not in names:
                 features.add("no-stack-note")
             if self._cpu:

@@ -62,7 +62,13 @@ class Section(NamedTuple):
 
 
 def read_header(file: Blob) -> Header:
-    return Header._make(HEADER.unpack(file.read(0, HEADER.size, "ELF header")))
+    return parse_header(file.peek(0, HEADER.size))
+
+
+def parse_header(head: bytes) -> Header:
+    if len(head) < HEADER.size:
+        raise Corrupt("truncated: the ELF header runs past the end")
+    return Header._make(HEADER.unpack(head))
 
 
 def refuse_damaged_magic(head: bytes) -> None:

@@ -1,18 +1,17 @@
 """Conda packages in both formats, read as one stream."""
 
-import bz2
 import io
 import json
 from collections.abc import Callable, Iterator
-from tarfile import TarInfo
 from typing import Any
 
 from buildcfg.elf.blob import CHUNK, Blob, Corrupt, open_blob
 from buildcfg.elf.parallel import Progress, ReadOptions
 from buildcfg.elf.records import Package
 from buildcfg.sources.contents import Contents
+from buildcfg.sources.image.tar import Member
 from buildcfg.sources.spool import member_path, read_member
-from buildcfg.sources.tar_stream import BrokenStream, tar_members
+from buildcfg.sources.tar_stream import tar_members
 from buildcfg.sources.zip_file import zip_content, zip_members
 
 
@@ -46,41 +45,31 @@ def read_conda(path: str, options: ReadOptions) -> Package:
     )
 
 
-def _members(
-    path: str, file: Blob, progress: Progress
-) -> Iterator[tuple[TarInfo, Iterator[bytes]]]:
-    def source(chunks: Iterator[bytes]) -> Any:
-        return io.BufferedReader(_Chunks(chunks, lambda size: progress(size / (file.size or 1))))
-
-    if not path.lower().endswith(".conda"):
-        yield from tar_members(bz2.BZ2File(source(file.chunks(0))).read, (OSError, EOFError))
-        return
-    import zstandard
-
-    tars = [member for member in zip_members(file) if member.filename.endswith(".tar.zst")]
-    for part in ("pkg-", "info-"):
-        if not any(member.filename.startswith(part) for member in tars):
-            raise Corrupt(f"not a conda package: it has no {part}*.tar.zst")
-    for member in tars:
-        packed = source(zip_content(file, member))
-        reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
-        yield from tar_members(reader.read, (zstandard.ZstdError,))
+def _members(path: str, file: Blob, progress: Progress) -> Iterator[tuple[Member, Iterator[bytes]]]:
+    archives = [file.chunks(0)]
+    if path.lower().endswith(".conda"):
+        tars = [member for member in zip_members(file) if member.filename.endswith(".tar.zst")]
+        for part in ("pkg-", "info-"):
+            if not any(member.filename.startswith(part) for member in tars):
+                raise Corrupt(f"not a conda package: it has no {part}*.tar.zst")
+        archives = [zip_content(file, member) for member in tars]
+    for chunks in archives:
+        packed = _Chunks(chunks, lambda size: progress(size / (file.size or 1)))
+        yield from tar_members(io.BufferedReader(packed))
 
 
 def _add(
-    contents: Contents, name: str, member: TarInfo, chunks: Iterator[bytes], options: ReadOptions
+    contents: Contents, name: str, member: Member, chunks: Iterator[bytes], options: ReadOptions
 ) -> None:
     try:
-        if member.issym():
-            contents.links[name] = member.linkname
-        elif member.issparse():
-            raise Corrupt("stored as a sparse file, which is not read")
-        elif member.islnk():
-            contents.links[name] = "../" * name.count("/") + member_path(member.linkname)
-        elif member.isfile():
+        if member.kind == "file":
             read_member(contents, name, chunks, options)
-    except BrokenStream:
-        raise
+        elif member.kind == "symlink":
+            contents.links[name] = member.target
+        elif member.kind == "hardlink":
+            contents.links[name] = "../" * name.count("/") + member_path(member.target)
+        elif member.kind == "sparse":
+            raise Corrupt("stored as a sparse file, which is not read")
     except Corrupt as error:
         contents.fail(name, error)
 

@@ -10,6 +10,7 @@ from buildcfg.elf.read import HEAD_SIZE, OTHER_SYSTEMS, is_binary, is_library_na
 from buildcfg.elf.records import Binary, TextFile
 from buildcfg.findings import Unreadable
 
+IS_AN_IMAGE = "a container image; name it by itself to check it"
 PACKAGE_ENDINGS = (".whl", ".conda", ".tar.bz2")
 _ARCHIVE_ENDINGS = (
     *PACKAGE_ENDINGS,

@@ -9,7 +9,13 @@ from operator import attrgetter
 from buildcfg.elf.blob import Corrupt, NotJudged, open_blob
 from buildcfg.elf.parallel import ReadOptions
 from buildcfg.elf.read import HEAD_SIZE, is_library_name
-from buildcfg.sources.contents import PACKAGE_ENDINGS, Contents, is_surely_source, is_wanted
+from buildcfg.sources.contents import (
+    IS_AN_IMAGE,
+    PACKAGE_ENDINGS,
+    Contents,
+    is_surely_source,
+    is_wanted,
+)
 
 _KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/")
 
@@ -83,6 +89,8 @@ class Walk:
             for entry in entries:
                 if entry.is_file(follow_symlinks=False):
                     yield entry.path, 0 if is_surely_source(entry.name) else self._size(entry.path)
+                    if entry.name == "oci-layout":
+                        self.problems.fail(folder, NotJudged(IS_AN_IMAGE))
                 elif entry.is_dir(follow_symlinks=False):
                     inner.append(entry.path)
                 elif entry.is_symlink():

@@ -101,7 +101,7 @@ def _sources(argument: str) -> Iterator[_Source]:
 
         def loose_files() -> Iterator[tuple[str, int]]:
             for path, size in walk:
-                if _is_package(path):
+                if _is_package(path) and not _is_plain_tarball(path, argument):
                     packages.append(path)
                 else:
                     yield path, size
@@ -113,6 +113,12 @@ def _sources(argument: str) -> Iterator[_Source]:
 
 def _is_package(path: str) -> bool:
     return path[-8:].lower().endswith(PACKAGE_ENDINGS)
+
+
+def _is_plain_tarball(path: str, top: str) -> bool:
+    """Deep in a tree, a `.tar.bz2` is conda's only if its name has a version and a build."""
+    folder, name = os.path.split(path)
+    return name.endswith(".bz2") and name.count("-") < 2 and not os.path.samefile(folder, top)
 
 
 def _is_unpacked_beside(path: str) -> bool:

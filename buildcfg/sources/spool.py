@@ -16,7 +16,7 @@ MAX_MEMBER_BYTES = 8 << 30
 MAX_PACKAGE_BYTES = 32 << 30
 
 _MAX_IN_MEMORY = 3 << 20
-_CHUNKS_BEFORE_A_THREAD = 16
+_CHUNKS_BEFORE_A_THREAD = 24
 
 
 def check_limits(members: int, largest: int, total: int) -> None:

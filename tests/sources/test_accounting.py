@@ -12,6 +12,7 @@ import pytest
 from buildcfg.elf.read import read_file
 from buildcfg.sources.inputs import read_inputs
 from support.elves import archive, c_source, compile_to, conda_package, library, sh, wheel
+from support.images import docker_archive, oci_layout
 from support.parts import program
 from support.verdicts import run, verify
 
@@ -193,3 +194,13 @@ def test_the_texts_that_say_what_to_link(bad):
             "lib/pkgconfig/a.pc": "Libs: -L/build -la\n",
             "lib/cmake/a/aTargets.cmake": '  INTERFACE_LINK_LIBRARIES "/build/libb.so"\n',
         }
+
+
+def test_an_image_inside_a_folder_is_named(bad):
+    layout = oci_layout(Path("out/layout"), Path(tarball("layer.tar.gz", bad)))
+    docker_archive(Path("out/saved.tar"), layout)
+    Path("out/app.sif").write_bytes(bytes(100))
+    assert skipped("out") == dict.fromkeys(
+        ["out/layout", "out/saved.tar", "out/app.sif"],
+        "a container image; name it by itself to check it",
+    )
