@@ -22,6 +22,9 @@ class Case(NamedTuple):
     """The peer should take at least this many times as long."""
     limit: float = 0
     """Instead of a target: the command should take at most this many times as long as the peer."""
+    allowance_ms: float = 0
+    """Instead of a target: the most milliseconds that each of `repeats` may add to the peer's."""
+    repeats: int = 1
     peer_api_call: str = ""
     """Instead of `peer`: an expression to compare `api_call` with."""
     floor_name: str = ""

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
 
 import inputs
 from case import Case, buildcfg, floor, line
@@ -97,7 +99,12 @@ def matrix(path):
         return buildcfg("matrix", path, *(f"--on={machine}" for machine in machines))
 
     call = f"matrix([{str(path)!r}], {MACHINES})"
-    return Case(on(MACHINES), call, "one machine", on(MACHINES[:1]), limit=1.5)
+    return Case(on(MACHINES), call, "one machine", on(MACHINES[:1]), limit=1.3)
+
+
+def matrix_against_verify(path):
+    command = buildcfg("matrix", path, f"--on={MACHINES[0]}")
+    return Case(command, "", "verify", verify(path).command, limit=1.3)
 
 
 def growth(make, count):
@@ -183,6 +190,9 @@ CASES: dict[str, Callable[[], Case]] = {
     ),
     "verify conda prefix": lambda: against_lddtree(inputs.science_prefix()),
     "verify CUDA torch environment": torch_environment,
+    "matrix, CUDA torch environment": lambda: matrix_against_verify(
+        inputs.cuda_torch_environment()
+    ),
     "matrix, CUDA torch environment on 16 machines": lambda: matrix(
         inputs.cuda_torch_environment()
     ),
@@ -202,3 +212,6 @@ CASES: dict[str, Callable[[], Case]] = {
     "growth, 1,000,000 symbols": lambda: growth(inputs.many_symbols, 1_000_000),
     "growth, 50,000 units": lambda: growth(inputs.many_units, 50_000),
 }
+
+for module in sorted(Path(__file__).parent.glob("*_cases.py")):
+    CASES |= import_module(module.stem).CASES

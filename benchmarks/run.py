@@ -37,6 +37,10 @@ def medians(timers: dict[str, Callable[[], float]], rounds):
 
 def compared(case, ours, theirs):
     """The ratio and the target, as cells."""
+    if case.allowance_ms:
+        added = (ours - theirs) * 1000 / case.repeats
+        missed = ", missed" if added > case.allowance_ms else ""
+        return [f"{added:+.2f} ms each", f"at most {case.allowance_ms:g} ms{missed}"]
     if case.limit:
         missed = ", missed" if ours / theirs > case.limit else ""
         return [f"{ours / theirs:.2f} times as long", f"at most {case.limit:g}{missed}"]
