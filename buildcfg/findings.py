@@ -1,23 +1,34 @@
-"""What a check says."""
+"""What a check tells its user."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "note"]
+
+
+class Owner(NamedTuple):
+    """The wheel, conda package or installed distribution that a file belongs to."""
+
+    name: str
+    version: str
 
 
 @dataclass(frozen=True)
 class Finding:
-    """An error fails on some machine of the profile, or breaks its promise; a warning may be meant.
-
-    The message leaves the file's own name out, so that files with one cause can be grouped.
-    """
+    """An error fails on some machine or breaks a promise of the profile, a warning is a hazard
+    that someone can act on, and a note is true but harmless here."""
 
     rule: str
     severity: Severity
     path: str
     message: str
     fix: str
+    kind: str = ""
+    package: Owner | None = None
+    evidence: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    cause: int = 0
+    """Findings with the same number have one cause, and one fix clears them all."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,8 @@ class NotChecked:
     rule: str
     reason: str
     promised: bool = False
+    keys: tuple[str, ...] = ()
+    """The profile keys that would turn the rule on."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +57,8 @@ class Unreadable:
 @dataclass(frozen=True)
 class Verdict:
     findings: tuple[Finding, ...] = ()
+    """The errors and warnings, worst first."""
+    notes: tuple[Finding, ...] = ()
     not_checked: tuple[NotChecked, ...] = ()
     waived: tuple[Waived, ...] = ()
     unused_waivers: tuple[str, ...] = ()
@@ -51,6 +66,8 @@ class Verdict:
     external: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
     file_count: int = 0
+    arguments: tuple[str, ...] = ()
+    """The paths that the user named."""
 
     @property
     def errors(self) -> tuple[Finding, ...]:
@@ -59,8 +76,8 @@ class Verdict:
     def exit_status(self, strict: bool = False) -> int:
         if self.unreadable:
             return 2
-        unsettled = self.findings or any(entry.promised for entry in self.not_checked)
-        return 1 if self.errors or (strict and unsettled) else 0
+        has_doubts = self.findings or any(entry.promised for entry in self.not_checked)
+        return 1 if self.errors or (strict and has_doubts) else 0
 
     @property
     def passed(self) -> bool:

@@ -6,9 +6,7 @@ python scripts/rule_reference.py > docs/rules.md
 import textwrap
 from collections.abc import Iterator
 
-from buildcfg.rules import all_rules
-from buildcfg.rules._diagnose import runs_in_doctor
-from buildcfg.rules._rule import Rule
+from buildcfg.rules import RUNNING, Rule, all_rules
 
 _OPENING = """\
 <!-- Made by scripts/rule_reference.py from buildcfg/rules/. Edit those, not this page. -->
@@ -16,8 +14,9 @@ _OPENING = """\
 # Rules
 
 An **error** fails on some machine of the profile, or breaks its promise. A **warning** is a hazard
-that may be meant. `buildcfg explain RULE` prints a rule, and `buildcfg explain TEXT` finds the rule
-behind an error line.
+that someone can act on, and a **note** is true but harmless. `matrix` uses the rules of `doctor`.
+`buildcfg explain RULE` prints a rule, and `buildcfg explain TEXT` finds the rule behind an
+error line.
 
 | Rule | Finds | Used by |
 |---|---|---|"""
@@ -26,8 +25,8 @@ behind an error line.
 def commands(rule: Rule) -> str:
     used = {
         "gen": rule.check_profile,
-        "verify": rule.check or rule.check_profile,
-        "doctor": runs_in_doctor(rule),
+        "verify": rule.stages - RUNNING,
+        "doctor": rule.stages & RUNNING,
     }
     return ", ".join(name for name, is_used in used.items() if is_used)
 
@@ -45,7 +44,10 @@ def lines() -> Iterator[str]:
     for rule in all_rules():
         yield f"\n## {rule.id}"
         yield paragraph(rule.explanation)
-        yield paragraph(f"Fix: {rule.cure}")
+        if rule.stages - RUNNING:
+            yield paragraph(f"If you build the file: {rule.builder_fix}")
+        if rule.stages & RUNNING:
+            yield paragraph(f"If you installed the file: {rule.user_fix}")
         if examples := [symptom.example for symptom in rule.symptoms]:
             yield "\n".join(["\nErrors that `explain` files here:\n", "```text", *examples, "```"])
 

@@ -4,16 +4,20 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from buildcfg.api.artifacts import PathLike, Paths, path_list, read_artifacts
+from buildcfg.api.artifacts import PathLike, Paths, path_list, read_artifacts, read_options
+from buildcfg.check.judge import judge
 from buildcfg.elf.parallel import Progress
 from buildcfg.elf.records import Binary
 from buildcfg.errors import InputError
+from buildcfg.facts.drivers import DriverRange
 from buildcfg.findings import Verdict
+from buildcfg.needs.artifact import Artifact
+from buildcfg.needs.host import Host
 from buildcfg.profile import Profile, Waiver
-from buildcfg.requirements import Subject
-from buildcfg.requirements.site import Site
-from buildcfg.rules._diagnose import diagnose
+from buildcfg.report.wording import as_verdict
+from buildcfg.rules import Context
 from buildcfg.sources.inputs import Inputs
+from buildcfg.target import SAVED_HOST
 from buildcfg.target.disk import Disk
 from buildcfg.target.machine import read_machine
 
@@ -23,16 +27,19 @@ _ANY_BUILD = Waiver("feature-missing", "*", "This records a machine, which runs 
 @dataclass(frozen=True)
 class Diagnosis:
     verdict: Verdict
-    site: Site
+    host: Host
 
     def profile(self) -> Profile:
         """The machine as a profile for `verify`. What no file shows stays unset."""
-        site, machine = self.site, self.site.machine
+        host, machine = self.host, self.host.machine
         # cuda-compat belongs to one image, and does nothing for NVML.
-        saved = site.as_profile(machine.module or site.driver)
-        has_none = machine.lacks_module and site.lacks_driver
+        drivers = (
+            DriverRange.parse(f"=={machine.module}") if machine.module else host.target.drivers
+        )
+        saved = host.target._replace(drivers=drivers).as_profile()
+        has_none = machine.lacks_module and host.lacks_driver
         boards = dict.fromkeys(board.name for board in machine.boards)
-        parts = ["A machine recorded by buildcfg doctor", machine.system, *boards]
+        parts = [SAVED_HOST, machine.system, *boards]
         return replace(
             saved,
             description="; ".join(filter(str.isprintable, filter(None, parts))),
@@ -47,6 +54,7 @@ def doctor(
     *,
     root: PathLike = "/",
     variables: Mapping[str, str] | None = None,
+    jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Diagnosis:
     """Check a machine for the paths, the profile or, with neither, for CUDA and NVML.
@@ -57,9 +65,13 @@ def doctor(
     machine = read_machine(os.fspath(root), os.environ if variables is None else variables)
     disk = Disk(machine.root)
     names = [disk.locate(path) for path in path_list(paths)]
-    inputs = _loadable(read_artifacts(names, progress), disk) if names else Inputs()
-    site = Site(machine, Subject(inputs, machine.environment, machine.root), profile)
-    return Diagnosis(diagnose(site, profile), site)
+    inputs = (
+        _loadable(read_artifacts(names, read_options(jobs, progress)), disk) if names else Inputs()
+    )
+    artifact = Artifact(inputs, machine.environment, machine.root)
+    host = Host(machine, artifact, profile)
+    context = Context(artifact, host.target, profile, "running", host)
+    return Diagnosis(as_verdict(judge(context), context), host)
 
 
 def _loadable(inputs: Inputs, disk: Disk) -> Inputs:
@@ -75,4 +87,4 @@ def _loadable(inputs: Inputs, disk: Disk) -> Inputs:
     ]
     if not (files or inputs.unreadable or any(package.files for package in packages)):
         raise InputError("nothing to load: no program or shared library is among the paths")
-    return Inputs(files, packages, inputs.unreadable)
+    return replace(inputs, files=files, packages=packages)

@@ -1,37 +1,59 @@
 """`inspect` and `diff`."""
 
-from buildcfg.api.artifacts import Paths, examine
+from buildcfg.api.artifacts import Paths, examine, read_options
 from buildcfg.elf.parallel import Progress
 from buildcfg.errors import InputError
-from buildcfg.requirements.changes import Change, changes
-from buildcfg.requirements.summary import Requirements, summarise
+from buildcfg.findings import Unreadable
+from buildcfg.needs.changes import Change, changes
+from buildcfg.needs.summary import Requirements, summarise
+from buildcfg.profile import Profile
+from buildcfg.report.changes import with_text
+from buildcfg.target import Target
 
 
 def inspect(
-    paths: Paths,
-    *,
-    search: Paths = (),
-    with_archives: bool = False,
-    progress: Progress | None = None,
+    paths: Paths, *, search: Paths = (), jobs: int | None = None, progress: Progress | None = None
 ) -> Requirements:
     """What files, folders and packages require, taken together.
 
-    Static archives beside libraries or programs set no floor, unless `with_archives`.
+    Static archives beside libraries or programs set no floor.
     """
-    return summarise(examine(paths, search, progress), with_archives)
+    return summarise(examine(paths, search, read_options(jobs, progress), Target()))
+
+
+def profile_of(
+    paths: Paths, *, search: Paths = (), jobs: int | None = None, progress: Progress | None = None
+) -> Profile:
+    """The profile that the files meet. Raises InputError if a file cannot be read."""
+    from buildcfg.check.profile_met import profile_met
+
+    artifact = examine(paths, search, read_options(jobs, progress), Target())
+    _refuse_unreadable([*artifact.unreadable, *artifact.tree.unreadable])
+    return profile_met(artifact)
 
 
 def diff(
-    old: Paths, new: Paths, *, search: Paths = (), progress: Progress | None = None
+    old: Paths,
+    new: Paths,
+    *,
+    search: Paths = (),
+    jobs: int | None = None,
+    progress: Progress | None = None,
 ) -> list[Change]:
     """What the new release gained and lost. Raises InputError if a file cannot be read."""
     half = (lambda done: progress(done / 2)) if progress else None
-    before, after = (inspect(paths, search=search, progress=half) for paths in (old, new))
-    if unreadable := [*before.unreadable, *after.unreadable]:
-        raise InputError("; ".join(f"{bad.path}: {bad.reason}" for bad in unreadable))
+    before, after = (
+        inspect(paths, search=search, jobs=jobs, progress=half) for paths in (old, new)
+    )
+    _refuse_unreadable([*before.unreadable, *after.unreadable])
     for file in (*before.files, *after.files):
         if file.binary.is_linked and file.binary.hidden_content:
             raise InputError(
                 f"{file.path}: cannot compare device code: {file.binary.hidden_content}"
             )
-    return changes(before, after)
+    return list(map(with_text, changes(before, after)))
+
+
+def _refuse_unreadable(unreadable: list[Unreadable]) -> None:
+    if unreadable:
+        raise InputError("; ".join(f"{bad.path}: {bad.reason}" for bad in unreadable))

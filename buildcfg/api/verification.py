@@ -1,19 +1,13 @@
 """`verify`."""
 
-from typing import Literal
-
-from buildcfg.api.artifacts import Paths, examine
+from buildcfg.api.artifacts import Paths, examine, read_options
+from buildcfg.check.judge import judge
 from buildcfg.elf.parallel import Progress
 from buildcfg.findings import Verdict
 from buildcfg.profile import Profile
-from buildcfg.rules import all_rules
-from buildcfg.rules._judge import judge
-
-Stage = Literal["installed", "build-tree", "link-inputs"]
-
-# One freshly linked file has the build tree's run path, and need not have every feature.
-_NOT_IN_BUILD_TREE = ("unsafe-rpath", "feature-missing")
-_FOR_LINK_INPUTS = ("linker-input", "machine")
+from buildcfg.report.wording import as_verdict
+from buildcfg.rules import Context, Stage
+from buildcfg.target import Target
 
 
 def verify(
@@ -22,6 +16,7 @@ def verify(
     *,
     search: Paths = (),
     stage: Stage = "installed",
+    jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Verdict:
     """Hold files, folders and packages together against a profile."""
@@ -30,11 +25,7 @@ def verify(
         from buildcfg.target.linker import ask_linker
 
         linker = ask_linker(linker.path)
-    subject = examine(paths, search, progress, linker)
-    rules = [
-        rule
-        for rule in all_rules()
-        if not (stage == "build-tree" and rule.id in _NOT_IN_BUILD_TREE)
-        and not (stage == "link-inputs" and rule.id not in _FOR_LINK_INPUTS)
-    ]
-    return judge(subject, profile, rules if subject.given else [])
+    target = Target.of(profile)
+    artifact = examine(paths, search, read_options(jobs, progress), target, linker)
+    context = Context(artifact, target, profile, stage)
+    return as_verdict(judge(context), context)

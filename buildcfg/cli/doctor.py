@@ -7,7 +7,7 @@ import click
 from buildcfg.api.diagnosis import Diagnosis, doctor
 from buildcfg.cli.options import profile_options
 from buildcfg.cli.output import complain, wants_colour, write_atomically
-from buildcfg.cli.reporting import finish, progress_bar, verdict_options
+from buildcfg.cli.reporting import finish, jobs_option, progress_bar, verdict_options
 from buildcfg.profile import Profile, to_toml
 from buildcfg.report import machine as report
 
@@ -16,6 +16,7 @@ from buildcfg.report import machine as report
 @click.argument("paths", nargs=-1)
 @click.option("--root", default="/", metavar="DIR", help="Look at this unpacked image instead.")
 @click.option("--save", metavar="FILE", help="Record the machine as a profile for verify.")
+@jobs_option
 @verdict_options
 @profile_options
 def command(
@@ -23,6 +24,7 @@ def command(
     root: str,
     save: str | None,
     profile: Profile,
+    jobs: int | None,
     form: str,
     strict: bool,
     whole: bool,
@@ -41,12 +43,12 @@ def command(
       buildcfg doctor --save a100.toml
     """
     with progress_bar() as advance:
-        diagnosis = doctor(paths, profile, root=root, progress=advance)
+        diagnosis = doctor(paths, profile, root=root, jobs=jobs, progress=advance)
     if save is not None:
         _save(diagnosis, save)
     if form == "text":
-        click.echo(report.as_text(diagnosis.site, wants_colour(sys.stdout), whole), nl=False)
-    machine = report.as_data(diagnosis.site) if form == "json" else None
+        click.echo(report.as_text(diagnosis.host, wants_colour(sys.stdout), whole), nl=False)
+    machine = report.as_data(diagnosis.host) if form == "json" else None
     finish(diagnosis.verdict, form, strict, whole, {"machine": machine})
 
 

@@ -13,8 +13,7 @@ from buildcfg.cli.reporting import format_option
 from buildcfg.errors import BuildcfgError, InputError, suggestion
 from buildcfg.logs.explanation import Explanation
 from buildcfg.report import explanation as report
-from buildcfg.rules import all_rules, rule, rule_ids
-from buildcfg.rules._rule import Rule
+from buildcfg.rules import Rule, all_rules, rule, rule_ids
 
 
 # An error line may hold words that look like options, such as -lcuda.
@@ -74,7 +73,8 @@ def _explain_log(path: str) -> list[Explanation]:
 
 
 def _rule_data(each: Rule) -> dict[str, object]:
-    fields = {name: getattr(each, name) for name in ("id", "summary", "explanation", "cure")}
+    fields = {name: getattr(each, name) for name in ("id", "summary", "explanation")}
+    fields["cure"] = each.usual_fix
     return fields | {"symptoms": [symptom.example for symptom in each.symptoms]}
 
 

@@ -9,9 +9,11 @@ from typing import NoReturn
 import click
 
 from buildcfg.cli.output import complain, wants_colour
+from buildcfg.elf.parallel import MAX_DEFAULT_JOBS
 from buildcfg.findings import Verdict
-from buildcfg.report import verdict as report
+from buildcfg.report import for_tools
 from buildcfg.report.text import printable
+from buildcfg.report.verdict import as_text
 
 _STEPS = 1000
 _QUIET_SECONDS = 0.7
@@ -21,6 +23,13 @@ search_option = click.option(
     multiple=True,
     metavar="DIR",
     help="Also look for dependencies in this folder or prefix. May be repeated.",
+)
+jobs_option = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"Read with N processes. Default: one for each core, up to {MAX_DEFAULT_JOBS}.",
 )
 
 
@@ -32,11 +41,13 @@ def format_option(*formats: str) -> Callable[[Callable[..., None]], Callable[...
 def verdict_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the parameters `form`, `strict` and `whole`, which `finish` takes."""
     for option in (
-        click.option("--all", "whole", is_flag=True, help="List every repeat of a finding."),
+        click.option(
+            "--all", "whole", is_flag=True, help="List every repeat, note and rule not checked."
+        ),
         click.option(
             "--strict", is_flag=True, help="Also fail on warnings and on undecided checks."
         ),
-        format_option("text", "json", "junit"),
+        format_option("text", "json", "junit", "github"),
     ):
         command = option(command)
     return command
@@ -49,11 +60,13 @@ def finish(
     for bad in verdict.unreadable:
         complain(printable(f"{bad.path}: {bad.reason}"))
     if form == "text":
-        text = report.as_text(verdict, strict, wants_colour(sys.stdout), whole)
+        text = as_text(verdict, strict, wants_colour(sys.stdout), whole)
     elif form == "json":
-        text = report.as_json(verdict, strict, more)
+        text = for_tools.as_json(verdict, strict, more)
+    elif form == "github":
+        text = for_tools.as_github(verdict, strict)
     else:
-        text = report.as_junit(verdict, strict)
+        text = for_tools.as_junit(verdict, strict)
     click.echo(text, nl=False)
     click.get_current_context().exit(verdict.exit_status(strict))
 

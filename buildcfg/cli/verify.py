@@ -2,10 +2,11 @@
 
 import click
 
-from buildcfg.api.verification import Stage, verify
+from buildcfg.api.verification import verify
 from buildcfg.cli.options import profile_options
-from buildcfg.cli.reporting import finish, progress_bar, search_option, verdict_options
+from buildcfg.cli.reporting import finish, jobs_option, progress_bar, search_option, verdict_options
 from buildcfg.profile import Profile
+from buildcfg.rules import Stage
 
 
 @click.command("verify")
@@ -24,12 +25,14 @@ from buildcfg.profile import Profile
     flag_value="link-inputs",
     help="The files are about to be linked: run only linker-input and machine.",
 )
+@jobs_option
 @verdict_options
 def command(
     paths: tuple[str, ...],
     profile: Profile,
     search: tuple[str, ...],
     stage: Stage | None,
+    jobs: int | None,
     form: str,
     strict: bool,
     whole: bool,
@@ -47,6 +50,6 @@ def command(
     """
     with progress_bar() as advance:
         verdict = verify(
-            paths, profile, search=search, stage=stage or "installed", progress=advance
+            paths, profile, search=search, stage=stage or "installed", jobs=jobs, progress=advance
         )
     finish(verdict, form, strict, whole)

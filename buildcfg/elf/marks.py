@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from buildcfg.elf.blob import Blob
 from buildcfg.elf.records import Marks
 from buildcfg.facts.libraries import is_nvidias_own
-from buildcfg.facts.numerics import blas_named
 from buildcfg.facts.tables import Version
 
 # Each is a string that the library holds and that its callers have no reason to.
@@ -57,7 +56,7 @@ def read_marks(
     if "kmp" in embedded:
         embedded.remove("kmp")
         embedded.add("intel" if _search(rb"Intel\(R\) OMP library type", data) else "llvm")
-    if width_code.keys() & _OPENBLAS_CONFIGS or blas_named(soname) == "openblas":
+    if width_code.keys() & _OPENBLAS_CONFIGS or re.match("lib(scipy_)?openblas", soname):
         embedded.add("openblas")
     date = _search(rb"\x00(20[1-4]\d[01]\d[0-3]\d)\x00", data) if "mkl" in embedded else None
     return Marks(

@@ -12,8 +12,7 @@ from buildcfg.facts.symbols import drivers_exporting, library_of
 from buildcfg.facts.tables import dotted
 from buildcfg.facts.toolkits import release_span, releases_with_library, runtime_floor, toolkits
 from buildcfg.logs.symptoms import Sighting
-from buildcfg.rules._diagnose import runs_in_doctor
-from buildcfg.rules._rule import Rule
+from buildcfg.rules import Rule
 
 
 class Explanation(NamedTuple):
@@ -38,8 +37,8 @@ def explanation_of(seen: Sighting) -> Explanation:
         seen.line_number,
         seen.symptom.cause,
         tuple(dict.fromkeys(facts)),
-        seen.symptom.settle or _usual_command(seen.rule),
-        seen.symptom.cure or seen.rule.cure,
+        seen.symptom.command or _usual_command(seen.rule),
+        seen.symptom.fix or seen.rule.usual_fix,
     )
 
 
@@ -48,7 +47,11 @@ def _usual_command(rule: Rule) -> str:
         return "buildcfg doctor"
     if rule.id == "linker-input":
         return 'buildcfg verify --link-inputs --linker "$(command -v ld)" FILE'
-    return "buildcfg doctor PATH" if runs_in_doctor(rule) else "buildcfg verify --profile NAME PATH"
+    return (
+        "buildcfg doctor PATH"
+        if "running" in rule.stages
+        else "buildcfg verify --profile NAME PATH"
+    )
 
 
 def _symbol(name: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO
 
-from buildcfg.rules._rule import Rule, Symptom
+from buildcfg.rules import Rule, Symptom
 
 _CHUNK = 1 << 20
 _REACH = 1000

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from buildcfg.logs.explanation import Explanation
 from buildcfg.report.text import Painter, printable
-from buildcfg.rules._rule import Rule
+from buildcfg.rules import Rule
 
 _WIDTH = 100
 
@@ -19,7 +19,7 @@ def rule_list(rules: Iterable[Rule], colour: bool = False) -> str:
 def one_rule(rule: Rule, colour: bool = False) -> str:
     paint = Painter(colour)
     lines = [f"{paint(rule.id, bold=True)}: {rule.summary}", ""]
-    lines += [_wrapped(rule.explanation), "", _wrapped(f"Fix: {rule.cure}")]
+    lines += [_wrapped(rule.explanation), "", _wrapped(f"Fix: {rule.usual_fix}")]
     if rule.symptoms:
         lines += ["", "It prints errors such as:", *(f"  {s.example}" for s in rule.symptoms)]
     return "\n".join(lines) + "\n"
@@ -29,7 +29,7 @@ def explained(found: Iterable[Explanation], with_numbers: bool, colour: bool = F
     paint = Painter(colour)
     blocks = []
     for each in found:
-        where = f"line {each.line_number}: " * with_numbers
+        where = f"line {each.line_number}: " if with_numbers else ""
         parts = [("cause:", each.cause), *(("", fact) for fact in each.facts)]
         parts += [("check:", each.command), ("fix:", each.cure)]
         lines = [f"{paint(f'[{each.rule}]', bold=True)} {where}{printable(each.line)}"]

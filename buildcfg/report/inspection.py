@@ -8,14 +8,17 @@ from typing import Any
 from buildcfg.facts.drivers import DriverRange, branches
 from buildcfg.facts.gpus import gpus, gpus_beside
 from buildcfg.facts.libraries import GLIBC_LIBRARIES, driver_library
-from buildcfg.facts.numerics import BLAS_TITLES, OPENMP_TITLES
 from buildcfg.facts.tables import dotted
 from buildcfg.loader import File
+from buildcfg.needs.coverage import targets
+from buildcfg.needs.model import DriverNeed, ImportNeed, RuntimeNeed
+from buildcfg.needs.numerics import Provider
+from buildcfg.needs.summary import Requirements
+from buildcfg.needs.versions import version_needs
+from buildcfg.report import phrases
 from buildcfg.report.text import Painter, counted, first_few, printable
-from buildcfg.requirements.cuda import CudaUse
-from buildcfg.requirements.numerics import Provider
-from buildcfg.requirements.summary import Requirements, targets
-from buildcfg.requirements.versions import system_needs
+from buildcfg.vendors import blas, openmp
+from buildcfg.vendors.cuda import CudaUse
 
 _STATUS_COLOURS = {"native": "green", "JIT": "cyan", "partial": "yellow", "no": "red"}
 
@@ -35,14 +38,15 @@ def as_text(needs: Requirements, colour: bool = False) -> str:
 def _rows(needs: Requirements) -> Iterator[tuple[str, str]]:
     yield "files", f"{counted(len(needs.files), 'binary file')} for {', '.join(needs.machines)}"
     if needs.drivers is None:
-        yield "driver", "not needed"
+        is_hidden = any(file.binary.hidden_content for file in needs.files)
+        yield "driver", "not known, as some code cannot be read" if is_hidden else "not needed"
     else:
         first = needs.driver_needs[0]
         floor = f"{needs.driver_floor} or newer" if needs.drivers else "none works"
-        yield "driver", f"{floor}, set by {first.evidence} in {first.path}"
+        yield "driver", f"{floor}, set by {cause_of(first)} in {first.file.path}"
         for need in needs.driver_needs if needs.drivers else ():
             if gaps := (~need.drivers & DriverRange.between(needs.drivers.oldest)):
-                yield "", f"but not {gaps}, because of {need.evidence} in {need.path}"
+                yield "", f"but not {gaps}, because of {cause_of(need)} in {need.file.path}"
     yield "toolkit", ", ".join(f"CUDA {release}" for release in needs.toolkits)
     code = {"SASS": needs.sass, "PTX": needs.ptx}
     if needs.sass or needs.ptx:
@@ -60,13 +64,24 @@ def _rows(needs: Requirements) -> Iterator[tuple[str, str]]:
                 else f"{family}_{dotted(floor_set.version)}"
             )
             yield label, f"{version}, set by {floor_set.evidence} in {floor_set.path}"
-    yield "BLAS", _providers(needs.blas, BLAS_TITLES)
-    yield "OpenMP", _providers(needs.openmp, OPENMP_TITLES)
+    yield "BLAS", _providers(needs.blas, blas.TITLES)
+    yield "OpenMP", _providers(needs.openmp, openmp.TITLES)
     external = (n for n in needs.external if n not in GLIBC_LIBRARIES and not driver_library(n))
     yield "external", first_few(external, 16)
     for file in needs.files:
         if file.binary.hidden_content:
             yield "not read", f"{file.path}: {file.binary.hidden_content}"
+    for each in needs.skipped:
+        yield "not read", f"{each.path}: {each.reason}"
+
+
+def cause_of(need: DriverNeed) -> str:
+    if isinstance(need, RuntimeNeed):
+        return f"CUDA {need.runtime.release} ({need.runtime.source})"
+    if isinstance(need, ImportNeed):
+        return f"the import of {need.symbols[0]}"
+    code = f"PTX {need.obstacle.ptx}" if need.obstacle.ptx else "zstd-compressed device code"
+    return f"{code} in .nv_fatbin"
 
 
 def _providers(providers: Sequence[Provider], titles: Mapping[str, str]) -> str:
@@ -75,12 +90,15 @@ def _providers(providers: Sequence[Provider], titles: Mapping[str, str]) -> str:
         same = [provider for provider in providers if provider.kind == kind]
         widths = " and ".join(sorted({f"{p.integers}-bit" for p in same if p.integers}))
         places = dict.fromkeys(
-            p.evidence if p.name else f"inside {p.user.name}" if p.is_static else p.user.name
+            phrases.source(p.origin)
+            if p.name
+            else f"inside {p.user.name}"
+            if p.is_static
+            else p.user.name
             for p in same
         )
-        parts.append(
-            titles[kind] + f", {widths} integers" * bool(widths) + f" ({first_few(places, 3)})"
-        )
+        title = f"{titles[kind]}, {widths} integers" if widths else titles[kind]
+        parts.append(f"{title} ({first_few(places, 3)})")
     return "; ".join(parts) or "none"
 
 
@@ -91,7 +109,7 @@ def _grid(needs: Requirements, paint: Painter) -> Iterator[str]:
     numbers = [branch.number for branch in branches() if branch.number >= first]
 
     def status(sm: int, branch: int) -> str:
-        return cell.status if (cell := needs.grid[sm].get(branch)) else "-"
+        return needs.grid[sm].get(branch, "-")
 
     columns = [list(run) for _, run in groupby(numbers, lambda b: [status(sm, b) for sm in sms])]
     heads = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in columns]
@@ -129,7 +147,7 @@ def as_json(needs: Requirements) -> str:
         for family, floor in floors.items()
     }
     for need in needs.driver_needs[:1]:
-        reasons["driver"] = {"evidence": need.evidence, "path": need.path}
+        reasons["driver"] = {"evidence": cause_of(need), "path": need.file.path}
     document = {
         "version": 1,
         "files": [_file_data(file, cuda) for file, cuda in needs.files.items()],
@@ -153,20 +171,22 @@ def as_json(needs: Requirements) -> str:
         },
         "set_by": reasons,
         "gpus": {
-            str(sm): {str(branch): cell.status for branch, cell in cells.items()}
+            str(sm): {str(branch): status for branch, status in cells.items()}
             for sm, cells in needs.grid.items()
         },
         "device_code_bytes": {
             kind: {name: size for (of, name), size in sorted(needs.sizes.items()) if of == kind}
             for kind in ("sass", "ptx")
         },
-        "unreadable": [{"path": bad.path, "reason": bad.reason} for bad in needs.unreadable],
+        "unreadable": list(map(vars, needs.unreadable)),
+        "skipped": list(map(vars, needs.skipped)),
     }
     return json.dumps(document, indent=2) + "\n"
 
 
 def _file_data(file: File, cuda: CudaUse) -> dict[str, Any]:
-    binary, versions = file.binary, system_needs(file)
+    binary = file.binary
+    versions = {need.family: need.version for need in reversed(version_needs(file))}
     return {
         "path": file.path,
         "kind": binary.kind,
@@ -177,11 +197,11 @@ def _file_data(file: File, cuda: CudaUse) -> dict[str, Any]:
         "run_path": binary.run_path,
         "executable_stack": binary.executable_stack,
         **{
-            family.lower(): dotted(versions[family][0].version) if family in versions else None
+            family.lower(): dotted(versions[family]) if family in versions else None
             for family in ("GLIBC", "GLIBCXX")
         },
-        "sass": targets([file], "sass"),
-        "ptx": targets([file], "ptx"),
+        "sass": targets([binary.device_code], "sass"),
+        "ptx": targets([binary.device_code], "ptx"),
         "toolkit": cuda.runtimes[0].release if cuda.runtimes else None,
         "driver_imports": cuda.driver_imports,
         "driver_opened": cuda.driver_opened,

@@ -8,16 +8,15 @@ from buildcfg.facts.containers import CAPABILITIES_VARIABLE, CAPABILITY_STEMS, R
 from buildcfg.facts.drivers import Driver, branch_of
 from buildcfg.facts.symbols import LIBCUDA, NVML
 from buildcfg.facts.tables import dotted
-from buildcfg.loader.process import ALREADY_LOADED
+from buildcfg.needs.host import Host
 from buildcfg.report.text import Painter, first_few, printable
-from buildcfg.requirements.site import Site
-from buildcfg.target.driver_copy import DriverCopy, compat_locations, version_of
+from buildcfg.target.driver_copy import DriverCopy
 
 _PLATFORMS = {"linux": "", "wsl": "WSL", "tegra": "Tegra"}
 
 
-def as_data(site: Site) -> dict[str, Any]:
-    machine = site.machine
+def as_data(host: Host) -> dict[str, Any]:
+    machine = host.machine
     return {
         "root": machine.root,
         "system": machine.system or None,
@@ -27,49 +26,49 @@ def as_data(site: Site) -> dict[str, Any]:
         "platform": machine.platform,
         "runtime": machine.runtime,
         "kernel_module": machine.module and str(machine.module),
-        "driver": site.driver and str(site.driver),
+        "driver": host.driver and str(host.driver),
         "gpus": [board._asdict() for board in machine.boards],
         "devices": machine.devices,
         "libraries": {
             name: copy
             and {
                 "path": copy.path,
-                "found_by": copy.how,
+                "found_by": str(copy.found_by),
                 "version": copy.version and str(copy.version),
-                "stub": site.is_stub(copy),
-                "compat": _is_compat(site, copy),
+                "stub": host.is_stub(copy),
+                "compat": _is_compat(host, copy),
             }
-            for name, copy in _libraries(site).items()
+            for name, copy in _libraries(host).items()
         },
-        "capabilities": _in_order(site.capabilities),
+        "capabilities": _in_order(host.capabilities),
         "capabilities_variable": machine.capabilities_variable,
         "loaded": [
-            {"by": by, "name": name, "path": path, "found_by": how or None}
-            for by, name, path, how in _loaded(site)
+            {"by": by, "name": name, "path": path, "found_by": found_by or None}
+            for by, name, path, found_by in _loaded(host)
         ],
     }
 
 
-def as_text(site: Site, colour: bool = False, whole: bool = False) -> str:
+def as_text(host: Host, colour: bool = False, whole: bool = False) -> str:
     """With `whole`, also every library that the files load."""
     paint = Painter(colour)
-    rows = [(label, printable(text)) for label, text in _rows(site)]
+    rows = [(label, printable(text)) for label, text in _rows(host)]
     width = max(len(label) for label, _ in rows)
     lines = [f"{paint(label.ljust(width), bold=True)}  {text}" for label, text in rows]
-    if whole and site.subject.given:
-        found = {(name, path, how) for _, name, path, how in _loaded(site)}
+    if whole and host.artifact.given:
+        found = {(name, path, found_by) for _, name, path, found_by in _loaded(host)}
         lines += [
             "",
             *sorted(
-                printable(f"{name} => " + (f"{path}, through {how}" if path else "not found"))
-                for name, path, how in found
+                printable(f"{name} => " + (f"{path}, through {found_by}" if path else "not found"))
+                for name, path, found_by in found
             ),
         ]
     return "\n".join(lines) + "\n\n"
 
 
-def _rows(site: Site) -> Iterator[tuple[str, str]]:
-    machine = site.machine
+def _rows(host: Host) -> Iterator[tuple[str, str]]:
+    machine = host.machine
     if machine.root != "/":
         yield "root", machine.root
     glibc = f"glibc {dotted(machine.glibc)}" if machine.glibc else "no glibc found"
@@ -88,60 +87,64 @@ def _rows(site: Site) -> Iterator[tuple[str, str]]:
         "device nodes",
         "not checked" if machine.devices is None else first_few(nodes, 12) or "none",
     )
-    for name, copy in _libraries(site).items():
-        yield name, f"{copy.path} ({_kind(site, copy)}), through {copy.how}" if copy else "absent"
-    yield from _unused_compat(site)
-    if machine.capabilities_variable is not None or (machine.runtime and site.capabilities):
-        yield "capabilities", _capabilities(site)
+    for name, copy in _libraries(host).items():
+        yield (
+            name,
+            f"{copy.path} ({_kind(host, copy)}), through {copy.found_by}" if copy else "absent",
+        )
+    yield from _unused_compat(host)
+    if machine.capabilities_variable is not None or (machine.runtime and host.capabilities):
+        yield "capabilities", _capabilities(host)
 
 
-def _libraries(site: Site) -> dict[str, DriverCopy | None]:
-    asked = {need.name: need.copy for need in reversed(site.needs)}
-    return {name: asked.get(name, site.find(name)) for name in (LIBCUDA, NVML, *sorted(asked))}
+def _libraries(host: Host) -> dict[str, DriverCopy | None]:
+    asked = {request.name: request.copy for request in reversed(host.requests)}
+    return {name: asked.get(name, host.find(name)) for name in (LIBCUDA, NVML, *sorted(asked))}
 
 
-def _loaded(site: Site) -> Iterator[tuple[str, str, str | None, str]]:
-    for user, link in site.subject.links:
-        if link.how != ALREADY_LOADED:
-            yield user.path, link.name, link.file.path if link.file else None, link.how
+def _loaded(host: Host) -> Iterator[tuple[str, str, str | None, str]]:
+    for user, link in host.artifact.links:
+        if link.found_by.kind != "already-loaded":
+            path, found_by = (link.file.path, str(link.found_by)) if link.file else (None, "")
+            yield user.path, link.name, path, found_by
 
 
 def _with_cuda(driver: Driver) -> str:
     branch = branch_of(driver)
-    return f"{driver}" + f", CUDA {dotted(branch.cuda)}" * (branch.number == driver.branch)
+    return (
+        f"{driver}, CUDA {dotted(branch.cuda)}" if branch.number == driver.branch else str(driver)
+    )
 
 
-def _is_compat(site: Site, copy: DriverCopy) -> bool:
-    return copy.is_compat and copy.version != site.machine.module
+def _is_compat(host: Host, copy: DriverCopy) -> bool:
+    return copy.is_compat and copy.version != host.machine.module
 
 
-def _kind(site: Site, copy: DriverCopy) -> str:
-    if site.is_stub(copy):
+def _kind(host: Host, copy: DriverCopy) -> str:
+    if host.is_stub(copy):
         return "a stub"
-    if copy.version and _is_compat(site, copy):
+    if copy.version and _is_compat(host, copy):
         return f"cuda-compat {_with_cuda(copy.version)}"
     return str(copy.version or "version unknown")
 
 
-def _unused_compat(site: Site) -> Iterator[tuple[str, str]]:
-    tree, libcuda = site.subject.tree, _libraries(site)[LIBCUDA]
-    for location in compat_locations(tree):
-        real = tree.resolve(location) or location
-        if not libcuda or real != tree.resolve(libcuda.location):
-            version = version_of(real, tree)
-            release = f" ({_with_cuda(version)})" if version else ""
-            yield "cuda-compat", f"{location}{release}, not in use"
+def _unused_compat(host: Host) -> Iterator[tuple[str, str]]:
+    libcuda = _libraries(host)[LIBCUDA]
+    for copy in host.compat_copies:
+        if not libcuda or copy.file is not libcuda.file:
+            release = f" ({_with_cuda(copy.version)})" if copy.version else ""
+            yield "cuda-compat", f"{copy.location}{release}, not in use"
 
 
-def _capabilities(site: Site) -> str:
-    text = f"{', '.join(_in_order(site.capabilities)) or 'none'}, going by the files"
-    value = site.machine.capabilities_variable
+def _capabilities(host: Host) -> str:
+    text = f"{', '.join(_in_order(host.capabilities)) or 'none'}, going by the files"
+    value = host.machine.capabilities_variable
     if value is None:
         return text
     # `video` mounts libcuda too.
-    claimed = site.claimed_capabilities
+    claimed = host.claimed_capabilities
     claimed |= {"compute"} if "video" in claimed else set()
-    differing = _in_order((claimed ^ site.capabilities) - {"display", "ngx"})
+    differing = _in_order((claimed ^ host.capabilities) - {"display", "ngx"})
     verdict = f"disagrees on {', '.join(differing)}" if differing else "agrees"
     return f"{text}; {CAPABILITIES_VARIABLE}={value} {verdict}"
 

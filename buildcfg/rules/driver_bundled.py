@@ -1,42 +1,47 @@
 from buildcfg.facts.libraries import stem
 from buildcfg.facts.symbols import LIBCUDA, NVML
-from buildcfg.profile import Profile
-from buildcfg.requirements import Subject
-from buildcfg.requirements.cuda import is_driver_copy, is_stub
-from buildcfg.rules._rule import Outcomes, Rule
+from buildcfg.rules import BUILDING, Context, Facts, Harm, Kind, Rule
+from buildcfg.vendors.cuda import is_driver_copy, is_stub
 
 _ENTRY_POINTS = {LIBCUDA: "cuInit", NVML: "nvmlInit_v2"}
 
+STUB = Kind("stub", "is a stub of the driver's {library}", varies=("library",))
+COPY = Kind("copy", "is a copy of the driver's {library}", varies=("library",))
+EXPORTS = Kind(
+    "exports",
+    "exports {symbol}, so other files may call it in place of {library}",
+    "Hide the driver's names, as -Wl,--exclude-libs,ALL does for an archive.",
+)
 
-def check(subject: Subject, profile: Profile) -> Outcomes:
-    loaded = {link.file for user, link in subject.links if not is_driver_copy(user)}
-    for file in subject.given:
+
+def check(context: Context) -> Facts:
+    loaded = {link.file for user, link in context.artifact.links if not is_driver_copy(user)}
+    for file in context.artifact.given:
         if is_driver_copy(file):
-            what = "a stub of" if is_stub(file) else "a copy of"
+            kind = STUB if is_stub(file) else COPY
             # The toolkit's packages, and a prefix with them, have these out of the loader's way.
             may_be_toolkit = not file.package or file.package.name.startswith("cuda-")
-            set_aside = may_be_toolkit and file.location.split("/")[-2].endswith(
-                ("stubs", "compat")
+            is_set_aside = file.location.split("/")[-2].endswith(("stubs", "compat"))
+            is_harmless = may_be_toolkit and is_set_aside and file not in loaded
+            yield (kind.warning if is_harmless else kind.error)(
+                file, library=stem(file.library_name)
             )
-            report = RULE.warning if set_aside and file not in loaded else RULE.error
-            yield report(file.path, f"is {what} the driver's {stem(file.library_name)}")
         elif file.binary.kind == "library":
             for library, entry_point in _ENTRY_POINTS.items():
                 if entry_point in file.binary.exports:
-                    yield RULE.warning(
-                        file.path,
-                        f"exports {entry_point}, and may take the place of {library} for others",
-                        "Hide the driver's names, as -Wl,--exclude-libs,ALL does for an archive.",
-                    )
+                    yield EXPORTS.warning(file, symbol=entry_point, library=library)
 
 
 RULE = Rule(
     id="driver-bundled",
+    stages=BUILDING,
+    harm=Harm.STOPS_LOADING,
     summary="A stub or driver library shipped in the artifact",
     explanation="A stub fails every call, and a real driver library works only with the kernel "
     "module of exactly its version. Tools that copy dependencies into a package take both "
     "unless told not to. In a prefix or a toolkit's package, an unused copy under stubs/ or "
     "compat/ is a warning.",
-    cure="Leave it out, as with `auditwheel repair --exclude libcuda.so.1`.",
+    builder_fix="Leave it out, as with `auditwheel repair --exclude libcuda.so.1`.",
+    user_fix="Delete that copy, so that the machine's own driver is loaded.",
     check=check,
 )

@@ -1,46 +1,45 @@
-from buildcfg.facts.libraries import driver_library, stem
-from buildcfg.facts.symbols import LIBCUDA, NVML, library_of
-from buildcfg.profile import Profile
-from buildcfg.requirements import Subject
-from buildcfg.requirements.cuda import is_driver_copy
-from buildcfg.rules._rule import Outcomes, Rule, Symptom, some
+from buildcfg.facts.libraries import driver_libraries, stem
+from buildcfg.facts.symbols import NVML
+from buildcfg.rules import BUILDING, RUNNING, Context, Facts, Harm, Kind, Rule, Symptom, unset
+from buildcfg.vendors.cuda import is_driver_copy
+
+LINKED = Kind(
+    "linked",
+    "needs {library} in order to load[ (imports {symbols})], against {promise}",
+    varies=("symbols",),
+)
 
 
-def check(subject: Subject, profile: Profile) -> Outcomes:
-    if profile.driverless is None and profile.nvml is None:
-        yield RULE.unset("cuda.driverless or cuda.nvml")
-        return
-    promises = {}
-    if profile.driverless:
-        promises = dict.fromkeys([stem(LIBCUDA), stem(NVML), "others"], "cuda.driverless = true")
-    if profile.nvml in ("lazy", "off"):
-        promises[stem(NVML)] = f"cuda.nvml = {profile.nvml}"
-    for file in subject.files:
-        cuda = subject.cuda[file]
-        # An object's imports may still meet the lazy loader when it is linked.
-        if is_driver_copy(file) or not (file.binary.is_linked or profile.nvml == "off"):
-            continue
-        needs: dict[str, list[str]] = {stem(name): [] for name in cuda.driver_needed}
-        for name in cuda.driver_imports:
-            needs.setdefault(stem(str(library_of(name))), []).append(name)
-        for library, imports in needs.items():
-            promise = promises.get(library) or promises.get("others")
-            if not promise or not (file.binary.is_linked or library == stem(NVML)):
+def check(context: Context) -> Facts:
+    driverless = context.target.driverless
+    nvml = context.profile.nvml if context.stage != "running" else None
+    if driverless is None and nvml is None:
+        yield unset("cuda.driverless", "cuda.nvml")
+    for file, cuda in context.artifact.cuda.items():
+        for library, imports in () if is_driver_copy(file) else cuda.driver_libraries.items():
+            # An object's imports may still meet the lazy loader when it is linked.
+            is_linked = file.binary.is_linked
+            if library == stem(NVML) and (nvml == "off" or (nvml == "lazy" and is_linked)):
+                promise = f"cuda.nvml = {nvml}"
+            elif driverless and is_linked:
+                promise = "cuda.driverless = true"
+            else:
                 continue
-            known = driver_library(library)
-            need = f"needs {known.soname if known and known.soname else library} in order to load"
-            calls = f" (imports {some(imports, 2)})" if imports else ""
-            yield RULE.error(file.path, f"{need}{calls}, against {promise}")
+            name = driver_libraries()[library].soname or library
+            yield LINKED.error(file, library=name, symbols=imports, promise=promise)
 
 
 RULE = Rule(
     id="driver-link",
+    stages=BUILDING | RUNNING,
+    harm=Harm.NEEDS_ANOTHER_MACHINE,
     summary="A hard need of the driver or NVML where the profile says driverless, lazy or off",
     explanation="A file that links a driver library cannot be loaded on a node without one, even "
     "if it would never use the GPU there. The lazy loader of `gen` cannot reach a stub linked by "
     "a hard-coded path, a prebuilt library, or a function newer than the tables.",
-    cure="Build it with the flags from `buildcfg gen`, linking the driver by name or as "
+    builder_fix="Build it with the flags from `buildcfg gen`, linking the driver by name or as "
     "CUDA::cuda_driver or CUDA::nvml. Waive the rule for a plugin that only GPU nodes load.",
+    user_fix="Use a CPU build on machines that have no driver.",
     check=check,
     symptoms=(
         Symptom(

@@ -1,138 +1,169 @@
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from buildcfg.elf.device_code import DeviceCode
-from buildcfg.facts.drivers import branch_of, general_release
-from buildcfg.facts.gpus import gpu_label
+from buildcfg.facts.drivers import DriverRange, branch_of, general_release
 from buildcfg.facts.toolkits import find_toolkit
-from buildcfg.findings import Finding
 from buildcfg.loader import File
-from buildcfg.profile import Profile
-from buildcfg.requirements import Subject
-from buildcfg.requirements.coverage import Coverage, coverage, is_opaque, own_gpus
-from buildcfg.requirements.cuda import is_driver_copy
-from buildcfg.rules._rule import Outcomes, Rule, Symptom, some
-
-if TYPE_CHECKING:
-    from buildcfg.requirements.site import Site
+from buildcfg.needs.coverage import Coverage, coverage, is_opaque, own_gpus, targets
+from buildcfg.needs.host import Host
+from buildcfg.rules import (
+    BUILDING,
+    HIDDEN_CONTENT,
+    RUNNING,
+    Context,
+    Facts,
+    Harm,
+    Kind,
+    Rule,
+    Symptom,
+    unset,
+)
+from buildcfg.target import Target
 
 _FIRST_TOOLKIT_WITH_GROUPS = (13, 4)
+_REMEDY = "{remedy:raise_floor}", "{remedy:get_newer_driver}"
+_CANNOT_RUN = "cannot run on {gpus:gpus}: "
+_NEEDS = " needs driver {needs_driver}, not {driver}"
+
+NO_CODE = Kind(
+    "no-code",
+    _CANNOT_RUN + "no suitable SASS or PTX[; it has SASS {sass:commas}][; it has PTX {ptx:commas}]",
+    "Build every source file for these GPUs, or drop them from the profile.",
+    varies=("sass", "ptx"),
+)
+UNIT_LACKS_CODE = Kind(
+    "unit-lacks-code",
+    _CANNOT_RUN + "no suitable SASS or PTX in {lacking} of its {units} units",
+    NO_CODE.builder_fix,
+    varies=("lacking", "units"),
+)
+_DISPATCHES = "Nothing, since the code picks its kernels by GPU."
+PARTIAL = Kind(
+    "partial",
+    "is partial on {gpus:gpus}: {lacking} of its {units} units have no suitable SASS or PTX",
+    _DISPATCHES,
+    _DISPATCHES,
+    varies=("gpus", "lacking", "units"),
+)
+NO_DEVICE_LINK = Kind(
+    "no-device-link",
+    _CANNOT_RUN + "no device link took in its relocatable kernels",
+    "Link with nvcc, and give the link the same -gencode options as the compile.",
+)
+PTX_TOO_NEW = Kind("ptx-too-new", _CANNOT_RUN + "PTX {ptx}" + _NEEDS, *_REMEDY, blames_driver=True)
+ZSTD = Kind("zstd", _CANNOT_RUN + "zstd-compressed device code" + _NEEDS, *_REMEDY, (), True)
+NVRTC_TOO_NEW = Kind(
+    "nvrtc-too-new",
+    "takes PTX from NVRTC {nvrtc}, which driver {driver} cannot compile",
+    user_fix="Put an older libnvrtc first, or have the code ask for nvrtcGetCUBIN.",
+)
+OPAQUE = Kind("opaque", "some device code is only LTO IR, or of a kind that buildcfg does not know")
+PTX_WITHOUT_DRIVER = Kind(
+    "ptx-without-driver", "sm_{sm} depends on PTX, and cuda.driver is not set"
+)
+GROUPS = Kind("groups", "no source says which drivers take the groups that --concat makes")
 
 
-def check(subject: Subject, profile: Profile) -> Outcomes:
-    if not profile.gpus:
-        yield RULE.unset("cuda.gpus")
-    for file in subject.files:
+def check(context: Context) -> Facts:
+    target = context.target
+    if not target.sms:
+        yield unset("cuda.gpus")
+    for file in context.artifact.files if target.sms else ():
+        if file.binary.hidden_content:
+            yield HIDDEN_CONTENT.undecided(file, reason=file.binary.hidden_content)
+    for file in context.artifact.needs.gpu_code:
         code = file.binary.device_code
-        if profile.gpus and file.binary.hidden_content:
-            yield RULE.unsettled(f"{file.path}: {file.binary.hidden_content}")
-        if not code.units or is_driver_copy(file):
-            continue
         # With no GPUs promised, the driver range can still be held against the file's own.
-        results = {
-            sm: coverage(code, sm, profile.oldest_driver_for(sm))
-            for sm in profile.sms or own_gpus(code)
-        }
-        if profile.gpus:
-            yield from _findings(file, results, profile, is_promised=True)
-            yield from _open_questions(file, results, profile)
-        else:
-            blocked = {sm: result for sm, result in results.items() if result.obstacle}
-            yield from _findings(file, blocked, profile, len(blocked) == len(results))
+        sms = target.sms or own_gpus(code)
+        results = {sm: coverage(code, sm, target.oldest_driver_for(sm)) for sm in sms}
+        yield from _blocked(file, results, target)
+        if target.sms:
+            yield from _lacking(file, results)
+            yield from _open_questions(file, results, target)
+    if context.host:
+        yield from _made_at_run_time(context.host)
 
 
-def check_host(site: "Site", profile: Profile) -> Outcomes:
-    """PTX that NVRTC makes at run time is as new as the NVRTC that this machine loads."""
-    for user, link in site.subject.links:
-        if not (link.file and site.driver and link.name.startswith("libnvrtc.")):
-            continue
-        real = site.subject.tree.resolve(link.file.location) or ""
-        release = re.search(r"\.so\.(\d{1,3})\.(\d{1,3})\.\d+$", real)
-        toolkit = find_toolkit((int(release[1]), int(release[2]))) if release else None
-        only_ptx = user.binary.imports_matching("nvrtcGet(?:PTX|CUBIN)") == ["nvrtcGetPTX"]
-        if toolkit and only_ptx and toolkit.ptx > branch_of(site.driver).ptx:
-            yield RULE.warning(
-                user.path,
-                f"takes PTX from NVRTC {toolkit}, which driver {site.driver} cannot compile",
-                "Put an older libnvrtc first, or have the code ask for nvrtcGetCUBIN.",
-            )
-
-
-def _findings(
-    file: File, results: dict[int, Coverage], profile: Profile, is_promised: bool
-) -> Iterator[Finding]:
+def _blocked(file: File, results: dict[int, Coverage], target: Target) -> Facts:
+    """The GPUs whose code is there, but too new for the driver."""
     groups = defaultdict(list)
     for sm, result in results.items():
-        if result.failing:
-            groups[result.status, result.obstacle].append(sm)
-    for (status, obstacle), sms in groups.items():
-        gpus = some(map(gpu_label, sms), 8)
-        worst = max((results[sm] for sm in sms), key=lambda result: result.failing)
-        share = f"{'up to ' * (len(sms) > 1)}{worst.failing} of its {worst.total} units"
-        if obstacle:
-            first = general_release(obstacle.driver)
-            cause = f"{obstacle.what} needs driver {first}, not {profile.oldest_driver_for(sms[0])}"
-            remedy = "add SASS" if "PTX" in obstacle.what else "use --compress-mode=speed"
-            fix = f"Use --driver {first}, or {remedy} for {some([f'sm_{sm}' for sm in sms], 8)}."
-        else:
-            cause = "no suitable SASS or PTX"
-            fix = "Build every source file for these GPUs, or drop them from the profile."
-        if any(not unit.images for unit in file.binary.device_code.units):
-            yield RULE.error(
-                file.path,
-                f"cannot run on {gpus}: no device link took in its relocatable kernels",
-                "Link with nvcc, and give the link the same -gencode options as the compile.",
-            )
-        elif status == "partial":
-            if not file.argument:
-                continue
-            yield RULE.warning(
-                file.path,
-                f"partial on {gpus}: {share} cannot run ({cause})",
-                "Nothing, if the code picks its kernels by GPU, as it appears to. " + fix,
-            )
-        else:
-            where = f" in {share}" if worst.failing < worst.total else ""
-            holds = "" if obstacle or where else f"; it has {_targets(file.binary.device_code)}"
-            report = RULE.error if is_promised else RULE.warning
-            yield report(file.path, f"cannot run on {gpus}: {cause}{where}{holds}", fix)
+        if result.obstacle:
+            groups[result.obstacle].append(sm)
+    is_sure = target.sms or all(result.obstacle for result in results.values())
+    for obstacle, sms in groups.items():
+        yield (PTX_TOO_NEW if obstacle.ptx else ZSTD).fact(
+            "error" if is_sure else "warning",
+            file,
+            gpus=sms,
+            ptx=obstacle.ptx or None,
+            needs_driver=general_release(obstacle.driver),
+            driver=target.oldest_driver_for(sms[0]),
+            drivers=DriverRange.between(obstacle.driver),
+            rebuild="sass" if obstacle.ptx else "compression",
+        )
 
 
-def _open_questions(file: File, results: dict[int, Coverage], profile: Profile) -> Outcomes:
+def _lacking(file: File, results: dict[int, Coverage]) -> Facts:
+    """The GPUs that some unit has no code for."""
     code = file.binary.device_code
-    if file.argument and any(map(is_opaque, code.units)):
-        yield RULE.unsettled(f"{file.path}: some device code is only LTO IR or of an unknown kind")
+    groups = defaultdict(list)
+    for sm, result in results.items():
+        if result.lacking:
+            groups[result.dispatches, sum(result.lacking.values()) == result.total].append(sm)
+    for (dispatches, is_whole), sms in groups.items():
+        most = max(sum(results[sm].lacking.values()) for sm in sms)
+        share = {"gpus": sms, "lacking": most, "units": results[sms[0]].total}
+        if any(not unit.images for unit in code.units):
+            yield NO_DEVICE_LINK.error(file, gpus=sms)
+        elif dispatches:
+            yield PARTIAL.note(file, **share)
+        elif is_whole:
+            yield NO_CODE.error(
+                file, gpus=sms, sass=targets([code], "sass"), ptx=targets([code], "ptx")
+            )
+        else:
+            yield UNIT_LACKS_CODE.error(file, **share)
+
+
+def _open_questions(file: File, results: dict[int, Coverage], target: Target) -> Facts:
+    if file.argument and any(map(is_opaque, file.binary.device_code.units)):
+        yield OPAQUE.undecided(file)
     toolkit = find_toolkit(_FIRST_TOOLKIT_WITH_GROUPS)
     for sm, result in results.items():
-        driver = profile.oldest_driver_for(sm)
+        driver = target.oldest_driver_for(sm)
         if not driver and result.status == "JIT":
-            yield RULE.unsettled(f"{file.path}: sm_{sm} depends on PTX, and cuda.driver is not set")
+            yield PTX_WITHOUT_DRIVER.undecided(file, sm=sm)
         if result.leans_on_groups and driver and toolkit and driver < toolkit.native_driver:
-            yield RULE.unsettled(f"{file.path}: no source says which drivers take --concat groups")
+            yield GROUPS.undecided(file)
 
 
-def _targets(code: DeviceCode) -> str:
-    kinds = {"SASS": code.targets("sass"), "PTX": code.targets("ptx")}
-    return " and ".join(
-        f"{kind} {', '.join(f'{sm}{suffix}' for sm, suffix in sorted(targets))}"
-        for kind, targets in kinds.items()
-        if targets
-    )
+def _made_at_run_time(host: Host) -> Facts:
+    """PTX that NVRTC makes at run time is as new as the NVRTC that this machine loads."""
+    for user, link in host.artifact.links:
+        if not (link.file and host.driver and link.name.startswith("libnvrtc.")):
+            continue
+        release = re.search(r"\.so\.(\d{1,3})\.(\d{1,3})\.\d+$", host.real_path(link.file.location))
+        toolkit = find_toolkit((int(release[1]), int(release[2]))) if release else None
+        only_ptx = user.binary.imports_matching("nvrtcGet(?:PTX|CUBIN)") == ["nvrtcGetPTX"]
+        if toolkit and only_ptx and toolkit.ptx > branch_of(host.driver).ptx:
+            yield NVRTC_TOO_NEW.warning(user, nvrtc=str(toolkit), driver=host.driver)
 
 
 RULE = Rule(
     id="gpu-coverage",
+    stages=BUILDING | RUNNING,
+    harm=Harm.NEEDS_ANOTHER_MACHINE,
     summary="A unit with kernels that a GPU cannot run",
     explanation="Each CUDA source file becomes a unit, and each unit needs its own image for the "
     "GPU: SASS of the same major and no higher minor, or PTX that the oldest driver can compile. "
     "Drivers before 550.54.14 cannot unpack zstd. A file that plainly picks kernels by GPU, as "
     "cuBLAS does, gets only the warning 'partial': it has `a` or `f` targets, or a unit built for "
     "several generations that serves this GPU.",
-    cure="Build every source file for the profile's GPUs, with the flags from `buildcfg gen`.",
+    builder_fix="Build every source file for the profile's GPUs, with the flags from `buildcfg "
+    "gen`.",
+    user_fix="Use a build for this GPU, or a node with a GPU that this build serves.",
     check=check,
-    check_host=check_host,
     symptoms=(
         Symptom(
             r"no kernel image is available|cudaErrorNoKernelImageForDevice|NO_BINARY_FOR_GPU"
@@ -157,8 +188,8 @@ RULE = Rule(
             r"Autodetected CUDA architecture|Automatic GPU detection failed",
             "A dependency's CMake files, often PyTorch's, chose the GPUs in place of your list.",
             "-- Autodetected CUDA architecture(s): 3.5;5.0;8.0;8.6;8.6+PTX",
-            cure="Set TORCH_CUDA_ARCH_LIST to the same GPUs.",
-            settle="buildcfg verify --gpus LIST PATH",
+            fix="Set TORCH_CUDA_ARCH_LIST to the same GPUs.",
+            command="buildcfg verify --gpus LIST PATH",
         ),
     ),
 )

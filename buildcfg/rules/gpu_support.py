@@ -1,81 +1,100 @@
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
 from buildcfg.facts.drivers import general_release
 from buildcfg.facts.gpus import drivers_for_gpu, gpu_label, gpus, ptx_runs_on, sass_runs_on
 from buildcfg.facts.toolkits import Toolkit, toolkits
-from buildcfg.findings import Finding
 from buildcfg.profile import GpuTarget, Profile
-from buildcfg.rules._rule import MACHINE, PROFILE, Rule, Symptom, some
+from buildcfg.rules import (
+    BUILDING,
+    MACHINE,
+    PROFILE,
+    RUNNING,
+    Context,
+    Fact,
+    Facts,
+    Harm,
+    Kind,
+    Rule,
+    Symptom,
+)
 
-if TYPE_CHECKING:
-    from buildcfg.requirements.site import Site
+NO_TOOLKIT = Kind(
+    "no-toolkit",
+    "the profile lists GPUs, but cuda.version is none",
+    "Name a CUDA version, or drop the GPUs with --gpus none.",
+)
+UNKNOWN = Kind(
+    "unknown",
+    "{gpu} is unknown: it is newer than buildcfg's tables",
+    "Upgrade buildcfg, or check its toolkit and driver by hand.",
+)
+NOT_A_TARGET = Kind(
+    "not-a-target",
+    "CUDA {cuda} cannot build for {gpu}",
+    "[Use CUDA {nearest}, the nearest toolkit that can, or drop that GPU.]"
+    "[No toolkit has that target; use {plain_target}.]",
+)
+NO_DRIVER = Kind(
+    "no-driver",
+    "no driver in {driver} can drive {gpu}",
+    "Drop that GPU, or allow a driver in >={first}[,<{before}].",
+)
+OTHER_GPU = Kind("other-gpu", "has {gpu}, but the profile is for {gpus:gpus}")
+NEWER_GPU = Kind("newer-gpu", OTHER_GPU.message + "; only a build with PTX can run")
 
 
-def check_profile(profile: Profile) -> Iterator[Finding]:
+def check_profile(profile: Profile) -> Facts:
     if profile.gpus and profile.cuda == "none":
-        yield RULE.error(
-            PROFILE,
-            "the profile lists GPUs, but cuda.version is none",
-            "Name a CUDA version, or drop the GPUs with --gpus none.",
-        )
+        yield NO_TOOLKIT.error(PROFILE)
         return
-    for target in profile.gpus:
-        label = gpu_label(target.sm)
-        if target.sm not in gpus():
-            yield RULE.warning(
-                PROFILE,
-                f"{label} is unknown: it is newer than buildcfg's tables",
-                "Upgrade buildcfg, or check its toolkit and driver by hand.",
-            )
+    for gpu in profile.gpus:
+        if gpu.sm not in gpus():
+            yield UNKNOWN.warning(PROFILE, gpu=gpu_label(gpu.sm))
             continue
-        if profile.toolkit and target.name not in profile.toolkit.targets:
-            yield _not_a_target(target, profile.toolkit)
-        supporting = drivers_for_gpu(target.sm)
+        if profile.toolkit and gpu.name not in profile.toolkit.targets:
+            yield _not_a_target(gpu, profile.toolkit)
+        supporting = drivers_for_gpu(gpu.sm)
         if profile.driver and not profile.driver & supporting:
             first, stop = supporting.intervals[0]
-            upper = "" if supporting.open_from else f",<{stop}"
-            yield RULE.error(
-                PROFILE,
-                f"no driver in {profile.driver} can drive {label}",
-                f"Drop that GPU, or allow a driver in >={general_release(first)}{upper}.",
-            )
+            span = {
+                "first": general_release(first),
+                "before": None if supporting.open_from else stop,
+            }
+            yield NO_DRIVER.error(PROFILE, driver=profile.driver, gpu=gpu_label(gpu.sm), **span)
 
 
-def check_host(site: "Site", profile: Profile) -> Iterator[Finding]:
+def check(context: Context) -> Facts:
+    profile = context.profile
     # Given files, gpu-coverage reads what they really hold.
-    for sm in site.machine.sms if profile.gpus and not site.subject.given else ():
-        if not any(sass_runs_on(gpu.sm, gpu.suffix, sm) for gpu in profile.gpus):
+    if not context.host or not profile.gpus or context.artifact.given:
+        return
+    release = profile.cuda_version or ()
+    for sm in context.host.machine.sms:
+        if not any(sass_runs_on(gpu.sm, gpu.suffix, sm, release) for gpu in profile.gpus):
             may_compile = any(ptx_runs_on(gpu.sm, gpu.suffix, sm) for gpu in profile.gpus)
-            listed = some(map(gpu_label, profile.sms), 8)
-            yield (RULE.warning if may_compile else RULE.error)(
-                MACHINE,
-                f"has {gpu_label(sm)}, but the profile is for {listed}"
-                + "; only a build with PTX can run" * may_compile,
-                "Use a node with one of those GPUs, or a build for this one.",
-            )
+            report = NEWER_GPU.warning if may_compile else OTHER_GPU.error
+            yield report(MACHINE, gpu=gpu_label(sm), gpus=profile.sms)
 
 
-def _not_a_target(target: GpuTarget, toolkit: Toolkit) -> Finding:
-    able = [other for other in toolkits() if target.name in other.targets]
-    if able:
-        nearest = able[0] if able[0].version > toolkit.version else able[-1]
-        fix = f"Use CUDA {nearest}, the nearest toolkit that can, or drop that GPU."
-    else:
-        fix = f"No toolkit has that target; use {target.sm}."
-    label = f"sm_{target.name}" if target.suffix else gpu_label(target.sm)
-    return RULE.error(PROFILE, f"CUDA {toolkit} cannot build for {label}", fix)
+def _not_a_target(gpu: GpuTarget, toolkit: Toolkit) -> Fact:
+    evidence = {"cuda": str(toolkit), "gpu": f"sm_{gpu.name}" if gpu.suffix else gpu_label(gpu.sm)}
+    able = [other for other in toolkits() if gpu.name in other.targets]
+    if not able:
+        return NOT_A_TARGET.error(PROFILE, plain_target=gpu.sm, **evidence)
+    nearest = able[0] if able[0].version > toolkit.version else able[-1]
+    return NOT_A_TARGET.error(PROFILE, nearest=str(nearest), **evidence)
 
 
 RULE = Rule(
     id="gpu-support",
+    stages=BUILDING | RUNNING,
+    harm=Harm.NEEDS_ANOTHER_MACHINE,
     summary="A GPU that the toolkit cannot target or no driver in range can drive",
     explanation="Each toolkit builds for a fixed set of GPUs, and each driver branch drives a "
     "fixed set. Both gain new generations and drop old ones: CUDA 13 no longer builds for Volta, "
     "and 580 is the last branch to drive it.",
-    cure="Drop the GPU, or choose a toolkit and a driver range that support it.",
+    builder_fix="Drop the GPU, or choose a toolkit and a driver range that support it.",
+    user_fix="Use a node with one of those GPUs, or a build for this one.",
+    check=check,
     check_profile=check_profile,
-    check_host=check_host,
     symptoms=(
         Symptom(
             r"Unsupported gpu architecture '?(?:compute|sm)_(?P<sm>\d+)",

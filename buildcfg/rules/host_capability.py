@@ -1,46 +1,47 @@
 from buildcfg.facts.containers import CAPABILITIES_VARIABLE, origin_of
 from buildcfg.facts.libraries import driver_libraries
-from buildcfg.profile import Profile
-from buildcfg.requirements.site import Need, Site
-from buildcfg.rules._advice import get_libraries, put_first
-from buildcfg.rules._rule import Outcomes, Rule, Symptom
+from buildcfg.rules import RUNNING, Context, Facts, Harm, Kind, Outcome, Rule, Symptom
+
+_ABSENT = "is not on the library path, and {reason:reason}"
+OFF_THE_PATH = Kind("off-the-path", _ABSENT, user_fix="It lies in {folder}: {folder:put_first}.")
+OTHER_NAME = Kind(
+    "other-name",
+    _ABSENT,
+    user_fix="Link it by the name {soname}, which is here, or make such a link.",
+)
+NOT_MOUNTED = Kind(
+    "not-mounted",
+    _ABSENT + "; it comes with {origin}[. NVIDIA_DRIVER_CAPABILITIES reads '{variable}' here, but "
+    "the files disagree: only its value before the container started counts]",
+    user_fix="{setup:get_driver}",
+)
 
 
-def check_host(site: Site, profile: Profile) -> Outcomes:
-    machine = site.machine
-    for need in site.needs:
-        if need.copy:
-            continue
-        elsewhere = next(site.alternatives(need), None)
-        # With no driver at all, host-driver says so once.
-        if site.lacks_driver and not elsewhere:
-            continue
-        report = RULE.error if need.is_required else RULE.warning
-        message = f"is not on the library path, and {need.why}"
-        if elsewhere and need.name == need.library.soname:
-            fix = f"It lies in {elsewhere.folder}: {put_first(elsewhere.folder)}."
-            yield report(need.name, message, fix)
+def check(context: Context) -> Facts:
+    if not (host := context.host):
+        return
+    machine = host.machine
+    for request in (request for request in host.requests if not request.copy):
+        elsewhere = next(host.alternatives(request), None)
+        outcome: Outcome = "error" if request.is_required else "warning"
+        name, soname, reason = request.name, request.library.soname, request.reason
+        if elsewhere and name == soname:
+            yield OFF_THE_PATH.fact(outcome, name, reason=reason, folder=elsewhere.folder)
         elif elsewhere:
-            fix = f"Link it by the name {need.library.soname}, which is here, or make such a link."
-            yield report(need.name, message, fix)
-        else:
+            yield OTHER_NAME.fact(outcome, name, reason=reason, soname=soname)
+        # With no driver at all, host-driver says so once.
+        elif not host.lacks_driver:
             # An image's distribution says nothing of the host's, where the package belongs.
-            origin = origin_of(need.library, site.machine.module or site.driver, _family(site))
-            message += f"; it comes with {origin}{_despite_variable(site, need)}"
-            yield report(need.name, message, get_libraries(machine, not site.capabilities))
-
-
-def _family(site: Site) -> str | None:
-    return None if site.machine.runtime else site.machine.family
-
-
-def _despite_variable(site: Site, need: Need) -> str:
-    if not site.claimed_capabilities.intersection(need.library.capabilities):
-        return ""
-    return (
-        f". {CAPABILITIES_VARIABLE} reads {site.machine.capabilities_variable!r} here, but the "
-        "files disagree: only its value before the container started counts"
-    )
+            family = None if machine.runtime else machine.family
+            is_claimed = host.claimed_capabilities.intersection(request.library.capabilities)
+            yield NOT_MOUNTED.fact(
+                outcome,
+                name,
+                reason=reason,
+                origin=origin_of(request.library, machine.module or host.driver, family),
+                variable=machine.capabilities_variable if is_claimed else None,
+                setup=host.setup(has_no_driver=not host.capabilities),
+            )
 
 
 _STEMS = "|".join(name for name in driver_libraries() if name not in ("libcuda", "libnvidia-ml"))
@@ -49,16 +50,20 @@ _MOUNT_IT = (
     "...`; `buildcfg doctor` prints the line for your runtime. Outside one, install the package."
 )
 
+
 RULE = Rule(
     id="host-capability",
+    stages=RUNNING,
+    harm=Harm.LACKS_A_LIBRARY,
     summary="On a machine: a needed driver library is absent",
     explanation="A container gets only the driver libraries of the capabilities that were asked "
     "for when it started: `compute` has no NVML, and only `video` has the decoder. "
     f"{CAPABILITIES_VARIABLE} inside the container can read otherwise, so `doctor` goes by the "
     "files. A library that a file links, or whose feature the profile lists, is an error; one "
     "that it only opens at run time is a warning.",
-    cure=_MOUNT_IT,
-    check_host=check_host,
+    builder_fix="Open the library at run time, so that the build can do without it.",
+    user_fix=_MOUNT_IT,
+    check=check,
     symptoms=(
         Symptom(
             r"(?P<library>libcuda\.so(?:\.1)?|libnvidia-ml\.so(?:\.1)?): cannot open shared object",

@@ -1,191 +1,254 @@
-from collections.abc import Iterator
-
+from buildcfg.facts.drivers import DriverRange
 from buildcfg.facts.symbols import LIBCUDA
 from buildcfg.facts.tables import dotted
 from buildcfg.facts.toolkits import runtime_floor
-from buildcfg.findings import Finding
+from buildcfg.needs.host import Host, Request
 from buildcfg.profile import Profile
-from buildcfg.requirements.site import Need, Site
-from buildcfg.rules._advice import get_libraries, get_newer_cuda, prefer
-from buildcfg.rules._rule import MACHINE, Outcomes, Rule, Symptom, some
-from buildcfg.target.driver_copy import DriverCopy
+from buildcfg.rules import (
+    MACHINE,
+    RUNNING,
+    Context,
+    Fact,
+    Facts,
+    Harm,
+    Kind,
+    Outcome,
+    Rule,
+    Symptom,
+)
+from buildcfg.target.driver_copy import DriverCopy, Swap
 from buildcfg.target.machine import GPUS_FOLDER, MODULE_FILE
 
 _UNVERSIONED = {"libcuda": "libcuda.so", "libnvidia-ml": "libnvidia-ml.so"}
 
 
-def check_host(site: Site, profile: Profile) -> Outcomes:
-    machine = site.machine
+def _wrong_copy(name: str, message: str) -> Kind:
+    return Kind(
+        name,
+        f"{message}; it wins through {{found_by}}",
+        user_fix="[{swap:swap}][Take {folder} off the library path. No other copy is here. "
+        "{setup:get_driver}][If the driver was just updated, ask the admin to reboot or reload "
+        "the module {stale_module}.][ If the {runtime} image holds this copy, rebuild it without.]",
+    )
+
+
+STUB = _wrong_copy("stub", "is a stub, which fails every call")
+LINUX_ON_WSL = _wrong_copy("linux-on-wsl", "is a Linux driver's, which WSL cannot use")
+MISMATCH = _wrong_copy("mismatch", "is from driver {version}, but the kernel module is {module}")
+COMPAT = _wrong_copy(
+    "compat",
+    "is cuda-compat {version}, [older than the kernel module {newer_module} (CUDA error 803)]"
+    "[which does not work on {boards} (CUDA error 804)]"
+    "[which takes kernel modules {branches:every} but not {module} (CUDA error 803)]",
+)
+UNVERSIONED_STUB = Kind(
+    "unversioned-stub",
+    "is a stub, and wins through {found_by} for programs that open {name}",
+    user_fix="Take {folder} off the library path; stubs are only for linking.",
+)
+NO_DRIVER = Kind(
+    "no-driver",
+    "has no NVIDIA driver: {library} is absent, and {reason:reason}"
+    "[, so only its CPU code can run{is_optional:silent}]",
+    user_fix="{setup:get_driver}",
+)
+NO_MODULE = Kind(
+    "no-module",
+    f"has no NVIDIA kernel module loaded: there is no {MODULE_FILE}",
+    user_fix="Run this in a job on a GPU node; if this is one, ask the admin to load the module.",
+)
+CLOSED_DEVICES = Kind(
+    "closed-devices",
+    "denies this user {devices}",
+    user_fix="Ask the admin for access; often that is membership of the group `video`.",
+)
+NO_DEVICES = Kind(
+    "no-devices",
+    "has no {devices}",
+    user_fix="Run `nvidia-modprobe -u -c 0` on the host; a container must then be started anew.",
+)
+NO_GPU_GIVEN = Kind(
+    "no-gpu-given",
+    NO_DEVICES.message,
+    user_fix="Ask for a GPU, as with `srun --gpus=1`. {setup:get_driver}",
+)
+TOO_OLD = Kind(
+    "too-old",
+    "has driver {driver}, but [CUDA {cuda} needs {needs_driver} or newer][the profile needs "
+    "{range}]",
+    user_fix="{remedy:get_newer_driver}",
+    blames_driver=True,
+)
+OUT_OF_RANGE = Kind(
+    "out-of-range",
+    "has driver {driver}, outside the profile's {range}",
+    user_fix="Use a build whose profile allows this driver.",
+)
+NO_CACHE = Kind("no-cache", "{problem}, so only the folders were searched")
+HIDDEN_VERSION = Kind("hidden-version", "no file name shows whether it is from driver {module}")
+HIDDEN_BRANCHES = Kind("hidden-branches", "it does not say which kernel modules it works with")
+HIDDEN_COMPAT = Kind("hidden-compat", "no file shows whether the GPUs allow cuda-compat")
+HIDDEN_MODULE = Kind(
+    "hidden-module", f"the kernel module's version: {MODULE_FILE} is missing or unreadable"
+)
+HIDDEN_DEVICES = Kind("hidden-devices", "the device nodes: /dev is missing or empty")
+HIDDEN_DRIVER = Kind(
+    "hidden-driver", "no file shows the driver's version, to hold against the profile"
+)
+HIDDEN_GPUS = Kind(
+    "hidden-gpus",
+    "the GPUs: [{folder} lists none][{boards} is not in the tables]; "
+    "[those of the profile are assumed: {assumed:gpus}][name them with {option}]",
+)
+
+
+def check(context: Context) -> Facts:
+    if not (host := context.host):
+        return
+    machine, profile = host.machine, context.profile
     if machine.cache_problem:
-        yield RULE.unsettled(f"{machine.cache_problem}, so only the folders were searched")
-    required = [need for need in site.needs if need.is_required]
-    if not site.needs or (profile.driverless and not required and site.lacks_driver):
+        yield NO_CACHE.undecided(MACHINE, problem=machine.cache_problem)
+    is_required = any(request.is_required for request in host.requests)
+    if not host.requests or (profile.driverless and not is_required and host.lacks_driver):
         return
-    report = RULE.error if required else RULE.warning
-    if site.lacks_driver:
-        need = site.needs[0]
-        if not any(site.alternatives(need)):
-            effect = "" if required else ", so only its CPU code can run"
-            message = f"has no NVIDIA driver: {need.name} is absent, and {need.why}{effect}"
-            yield report(MACHINE, message, get_libraries(machine, has_none=True))
-            return
-    for need in site.needs:
-        yield from _library(site, need)
+    outcome: Outcome = "error" if is_required else "warning"
+    if host.lacks_driver and not any(host.alternatives(first := host.requests[0])):
+        wanted = {"library": first.name, "reason": first.reason, "is_optional": not is_required}
+        yield NO_DRIVER.fact(outcome, MACHINE, setup=host.setup(has_no_driver=True), **wanted)
+        return
+    for request in host.requests:
+        if request.copy:
+            yield from _library(host, request, request.copy)
     if machine.lacks_module:
-        yield report(
-            MACHINE,
-            f"has no NVIDIA kernel module loaded: there is no {MODULE_FILE}",
-            "Run this in a job on a GPU node; if this is one, ask the admin to load the module.",
-        )
+        yield NO_MODULE.fact(outcome, MACHINE)
     else:
-        for message, fix, is_sure in _devices(site):
-            yield (report if is_sure else RULE.warning)("/dev", message, fix)
-        yield from _unknowns(site, profile)
-    yield from _against_profile(site, profile)
+        yield from _devices(host, outcome)
+        yield from _unknowns(host, profile)
+    yield from _against_profile(host, profile)
 
 
-def _library(site: Site, need: Need) -> Outcomes:
-    copy, machine = need.copy, site.machine
-    if not copy:
+def _library(host: Host, request: Request, copy: DriverCopy) -> Facts:
+    machine, module = host.machine, host.machine.module
+    if host.is_stub(copy):
+        yield _wrong(STUB, host, request, copy)
         return
-    wins = f"wins through {copy.how}"
-    if site.is_stub(copy):
-        yield _wrong(site, need, copy, f"is a stub, which fails every call, and {wins}")
-        return
-    name = _UNVERSIONED.get(need.library.stem)
-    if name and (other := site.find(name, need.user)) and site.is_stub(other):
-        message = f"is a stub, and wins through {other.how} for programs that open {name}"
-        if _may_open(site, name):
-            fix = f"Take {other.folder} off the library path; stubs are only for linking."
-            yield (RULE.error if name == "libcuda.so" else RULE.warning)(other.path, message, fix)
-    module = machine.module
+    name = _UNVERSIONED.get(request.library.stem)
+    if name and (other := host.find(name, request.user)) and host.is_stub(other):
+        files = host.artifact.files
+        if not files or any(name in file.binary.marks.opens for file in files):
+            report = UNVERSIONED_STUB.error if name == "libcuda.so" else UNVERSIONED_STUB.warning
+            yield report(other.path, name=name, found_by=other.found_by, folder=other.folder)
     if machine.platform == "wsl" and copy.version and not copy.is_compat:
-        if "/wsl/" not in copy.location and any(site.alternatives(need)):
-            yield _wrong(site, need, copy, f"is a Linux driver's, which WSL cannot use, and {wins}")
+        if "/wsl/" not in copy.location and any(host.alternatives(request)):
+            yield _wrong(LINUX_ON_WSL, host, request, copy)
     elif not module or copy.version == module or machine.platform != "linux":
         return
     elif not copy.version:
-        yield RULE.unsettled(f"no file name shows whether {copy.path} is from driver {module}")
-    elif not copy.is_compat or need.library.stem == "libnvidia-ml":
-        message = f"is from driver {copy.version}, but the kernel module is {module}; it {wins}"
-        yield _wrong(site, need, copy, message)
-    elif need.name == LIBCUDA:
-        yield from _compat(site, need, copy)
-
-
-def _may_open(site: Site, name: str) -> bool:
-    return not site.subject.given or any(name in f.binary.marks.opens for f in site.subject.files)
-
-
-def _compat(site: Site, need: Need, copy: DriverCopy) -> Outcomes:
-    module, boards = site.machine.module, site.machine.boards
-    if site.is_forward_compatible(copy):
-        if not copy.accepted_branches:
-            yield RULE.unsettled(f"{copy.path} does not say which kernel modules it works with")
-        if not boards or any("RTX" in board.name or "Quadro" in board.name for board in boards):
-            yield RULE.unsettled("no file shows whether the GPUs allow cuda-compat")
+        yield HIDDEN_VERSION.undecided(copy.path, module=module)
+    elif not copy.is_compat or request.library.stem == "libnvidia-ml":
+        yield _wrong(MISMATCH, host, request, copy)
+    elif request.name != LIBCUDA:
         return
-    if copy.version and module and copy.version < module:
-        cause = f"older than the kernel module {module} (CUDA error 803)"
-    elif site.consumer_boards:
-        cause = f"which does not work on {some(site.consumer_boards)} (CUDA error 804)"
+    elif host.is_forward_compatible(copy):
+        if not copy.accepted_branches:
+            yield HIDDEN_BRANCHES.undecided(copy.path)
+        if not machine.boards or any("RTX" in b.name or "Quadro" in b.name for b in machine.boards):
+            yield HIDDEN_COMPAT.undecided(MACHINE)
+    elif copy.version < module:
+        yield _wrong(COMPAT, host, request, copy, newer_module=module)
+    elif host.consumer_boards:
+        yield _wrong(COMPAT, host, request, copy, boards=host.consumer_boards)
     else:
-        branches = some(copy.accepted_branches, 12)
-        cause = f"which takes kernel modules {branches} but not {module} (CUDA error 803)"
-    message = f"is cuda-compat {copy.version}, {cause}; it wins through {copy.how}"
-    yield _wrong(site, need, copy, message)
+        yield _wrong(COMPAT, host, request, copy, branches=copy.accepted_branches)
 
 
-def _wrong(site: Site, need: Need, copy: DriverCopy, message: str) -> Finding:
-    machine = site.machine
+def _wrong(kind: Kind, host: Host, request: Request, copy: DriverCopy, **evidence: object) -> Fact:
+    module = host.machine.module
     suitable = (
         other
-        for other in site.alternatives(need)
-        if other.version in (machine.module, None) or not (machine.module or other.is_compat)
+        for other in host.alternatives(request)
+        if other.version in (module, None) or not (module or other.is_compat)
     )
     if better := next(suitable, None):
-        fix = prefer(better, copy)
-    elif site.is_stub(copy) or copy.is_compat:
-        fix = f"Take {copy.folder} off the library path. No other copy is here. "
-        fix += get_libraries(machine, has_none=not machine.module)
+        evidence |= {"swap": Swap.of(copy, better)}
+    elif host.is_stub(copy) or copy.is_compat:
+        evidence |= {"folder": copy.folder, "setup": host.setup(has_no_driver=not module)}
     else:
-        fix = "If the driver was just updated, ask the admin to reboot or reload the module."
-        fix += " If the image holds this copy, rebuild it without." * bool(machine.runtime)
-    return RULE.error(copy.path, message, fix)
+        evidence |= {"stale_module": module, "runtime": host.machine.runtime}
+    return kind.error(
+        copy.path, found_by=copy.found_by, version=copy.version, module=module, **evidence
+    )
 
 
-def _devices(site: Site) -> Iterator[tuple[str, str, bool]]:
-    """Each fault with its cure, and whether it is sure to stop a program."""
-    machine = site.machine
-    if machine.closed_devices:
-        fix = "Ask the admin for access; often that is membership of the group `video`."
+def _devices(host: Host, outcome: Outcome) -> Facts:
+    def is_gpu(node: str) -> bool:
+        return node[-1].isdigit()
+
+    machine = host.machine
+    if closed := machine.closed_devices:
         # Some sites open only a job's own GPUs to it.
-        usable = set(machine.devices or ()).difference(machine.closed_devices)
-        if not any(map(_is_gpu, usable)) or not all(map(_is_gpu, machine.closed_devices)):
-            yield f"denies this user {some(machine.closed_devices)}", fix, True
+        usable = set(machine.devices or ()).difference(closed)
+        if not any(map(is_gpu, usable)) or not all(map(is_gpu, closed)):
+            yield CLOSED_DEVICES.fact(outcome, "/dev", devices=closed)
     if machine.devices is None or machine.platform != "linux" or not machine.module:
         return
-    has_gpu = any(map(_is_gpu, machine.devices))
-    lacking = ["/dev/nvidiaN"] * (not has_gpu)
-    lacking += ["/dev/nvidiactl"] * ("/dev/nvidiactl" not in machine.devices)
-    is_sure = bool(lacking and machine.runtime)
-    if any(need.name == LIBCUDA for need in site.needs):
-        lacking += ["/dev/nvidia-uvm"] * ("/dev/nvidia-uvm" not in machine.devices)
-    if lacking:
-        # Outside a container the driver makes its nodes on first use.
-        fix = "Run `nvidia-modprobe -u -c 0` on the host; a container must then be started anew."
-        if machine.runtime and not has_gpu:
-            fix = "Ask for a GPU, as with `srun --gpus=1`. " + get_libraries(machine, has_none=True)
-        yield f"has no {some(lacking)}", fix, is_sure
+    has_gpu = any(map(is_gpu, machine.devices))
+    wanted = ["/dev/nvidiactl"] if has_gpu else ["/dev/nvidiaN", "/dev/nvidiactl"]
+    # Outside a container the driver makes its nodes on first use.
+    if not machine.runtime or set(wanted).issubset(machine.devices):
+        outcome = "warning"
+    if any(request.name == LIBCUDA for request in host.requests):
+        wanted.append("/dev/nvidia-uvm")
+    if lacking := [node for node in wanted if node not in machine.devices]:
+        kind = NO_GPU_GIVEN if machine.runtime and not has_gpu else NO_DEVICES
+        yield kind.fact(outcome, "/dev", devices=lacking, setup=host.setup(has_no_driver=True))
 
 
-def _is_gpu(node: str) -> bool:
-    return node[-1].isdigit()
-
-
-def _unknowns(site: Site, profile: Profile) -> Outcomes:
-    machine = site.machine
+def _unknowns(host: Host, profile: Profile) -> Facts:
+    machine = host.machine
     if not machine.module:
-        yield RULE.unsettled(f"the kernel module's version: {MODULE_FILE} is missing or unreadable")
+        yield HIDDEN_MODULE.undecided(MACHINE)
     if machine.devices is None:
-        yield RULE.unsettled("the device nodes: /dev is missing or empty")
-    if profile.gpus and not machine.boards:
-        yield RULE.unsettled(f"the GPUs: {GPUS_FOLDER} lists none, so the profile's are assumed")
-    elif not machine.boards:
-        yield RULE.unsettled(f"the GPUs: {GPUS_FOLDER} lists none; name them with --gpus")
+        yield HIDDEN_DEVICES.undecided(MACHINE)
+    way_out = {"assumed": profile.sms} if profile.gpus else {"option": "--gpus"}
+    if not machine.boards:
+        yield HIDDEN_GPUS.undecided(MACHINE, folder=GPUS_FOLDER, **way_out)
     elif unknown := dict.fromkeys(board.name for board in machine.boards if not board.sm):
-        hint = "the profile's are assumed" if profile.gpus else "give its capability with --gpus"
-        yield RULE.unsettled(f"the GPUs: {some(unknown)} is not in the tables; {hint}")
+        yield HIDDEN_GPUS.undecided(MACHINE, boards=list(unknown), **way_out)
 
 
-def _against_profile(site: Site, profile: Profile) -> Outcomes:
-    driver, version = site.driver, profile.cuda_version
-    if not driver:
-        if profile.driver or version:
-            yield RULE.unsettled("no file shows the driver's version, to hold against the profile")
-    elif profile.driver and driver not in profile.driver:
-        is_old = driver < profile.driver.oldest
-        yield RULE.error(
-            MACHINE,
-            f"has driver {driver}, outside the profile's {profile.driver}",
-            get_newer_cuda(site) if is_old else "Use a build whose profile allows this driver.",
-        )
+def _against_profile(host: Host, profile: Profile) -> Facts:
+    version, promised = profile.cuda_version, profile.driver
+    if not host.target.drivers:
+        if promised or version:
+            yield HIDDEN_DRIVER.undecided(MACHINE)
+        return
+    driver, too_old = host.target.drivers.oldest, {"driver": host.driver, "rebuild": "toolkit"}
+    if promised and driver < promised.oldest:
+        yield TOO_OLD.error(MACHINE, range=promised, drivers=promised, **too_old)
+    elif promised and host.driver and driver not in promised and host.driver not in promised:
+        yield OUT_OF_RANGE.error(MACHINE, driver=host.driver, range=promised)
     elif version and (floor := runtime_floor(version)) and driver < floor:
-        message = f"has driver {driver}, but CUDA {dotted(version)} needs {floor} or newer"
-        yield RULE.error(MACHINE, message, get_newer_cuda(site))
+        drivers = DriverRange.between(floor)
+        yield TOO_OLD.error(
+            MACHINE, cuda=dotted(version), needs_driver=floor, drivers=drivers, **too_old
+        )
 
 
 RULE = Rule(
     id="host-driver",
+    stages=RUNNING,
+    harm=Harm.BREAKS_INSTALLATION,
     summary="On a machine: no driver, one outside the range, a stub that wins, or libraries and "
     "kernel module that disagree",
     explanation="The driver is a kernel module and libraries of exactly the same version, and the "
     "loader takes the first library that it finds. The one exception is a newer libcuda from "
     "cuda-compat, on data-centre GPUs and over the module branches that it lists. `doctor` also "
     "looks for the device nodes, and holds the version against the profile's range.",
-    cure="Put the libraries of the loaded kernel module first on the library path; "
+    builder_fix="Keep stubs and driver libraries out of the package and the image.",
+    user_fix="Put the libraries of the loaded kernel module first on the library path; "
     "`buildcfg doctor` names the copy that wins and one that would work.",
-    check_host=check_host,
+    check=check,
     symptoms=(
         Symptom(
             r"CudaAPIError: \[34\]|CUDA_ERROR_STUB_LIBRARY|cudaErrorStubLibrary|is a stub library",
@@ -209,14 +272,14 @@ RULE = Rule(
             r"river/library version mismatch|NVML_ERROR_LIB_RM_VERSION_MISMATCH",
             "NVML and the loaded kernel module are from different drivers, as after an update.",
             "Failed to initialize NVML: Driver/library version mismatch",
-            cure="Reboot or reload the module; or take the other copy off the library path.",
+            fix="Reboot or reload the module; or take the other copy off the library path.",
         ),
         Symptom(
             r"no CUDA-capable device is detected|CUDA_ERROR_NO_DEVICE|Found no NVIDIA driver"
             r"|couldn't communicate with the NVIDIA driver|NVML_ERROR_DRIVER_NOT_LOADED",
             "No GPU can be reached: no kernel module, no device nodes, or none given to this job.",
             "CUDA error: no CUDA-capable device is detected",
-            cure="Run it in a job or container that was given a GPU.",
+            fix="Run it in a job or container that was given a GPU.",
         ),
     ),
 )

@@ -1,42 +1,62 @@
-from collections.abc import Iterator
-
 from buildcfg.facts.libraries import stem
 from buildcfg.facts.linkers import Linker, input_features, linker_takes
 from buildcfg.facts.tables import dotted
-from buildcfg.findings import Finding
 from buildcfg.loader import File
-from buildcfg.profile import Profile
-from buildcfg.requirements import Subject
-from buildcfg.rules._rule import Outcomes, Rule, Symptom, some
+from buildcfg.rules import (
+    BUILDING,
+    HIDDEN_CONTENT,
+    LINK_INPUTS,
+    Context,
+    Fact,
+    Facts,
+    Harm,
+    Kind,
+    Rule,
+    Symptom,
+    unset,
+)
+
+REFUSED = Kind(
+    "refused",
+    "{linker} refuses {features:every}[, in {members}]",
+    "Use GNU ld {needs_bfd} or newer[, built with zstd{needs_zstd:silent}]"
+    "[ ({relocations_bfd} takes the relocations alone)]; "
+    "[or link the shared library ({shared_library}) instead; ]or {rebuilds:every}.",
+)
+NOT_PIC = Kind(
+    "not-pic",
+    "has code that is not position-independent[ in {members}], so no linker takes it into a "
+    "shared library or a PIE",
+    "Rebuild it with -fPIC, unless it only goes into programs linked with -no-pie.",
+    varies=("members",),
+)
+UNKNOWN = Kind("unknown", "whether {linker} takes {feature} is not known")
 
 
-def check(subject: Subject, profile: Profile) -> Outcomes:
-    linker = subject.linker
-    if linker is None:
-        yield RULE.unset("link.linker")
+def check(context: Context) -> Facts:
+    if not (linker := context.artifact.linker):
+        yield unset("link.linker")
         return
-    for file in subject.given:
+    for file in context.artifact.given:
         binary = file.binary
         if binary.kind == "program":
             continue
         if binary.hidden_content and not binary.is_linked:
-            yield RULE.unsettled(f"{file.path}: {binary.hidden_content}")
+            yield HIDDEN_CONTENT.undecided(file, reason=binary.hidden_content)
         if "not-pic" in binary.features:
-            yield RULE.warning(
-                file.path,
-                f"has code that is not position-independent{_members(file, 'not-pic')}, "
-                "so no linker takes it into a shared library or a PIE",
-                "Rebuild it with -fPIC, unless it only goes into programs linked with -no-pie.",
-            )
-        verdicts = {
-            feature: linker_takes(linker, feature)
-            for feature in input_features()
-            if feature in binary.features and _matters(feature, file, linker)
-        }
-        yield from _refusal(file, [f for f, takes in verdicts.items() if takes is False], linker)
-        for feature in (feature for feature, takes in verdicts.items() if takes is None):
-            what = input_features()[feature].description
-            yield RULE.unsettled(f"{file.path}: whether {linker.release} takes {what} is not known")
+            yield NOT_PIC.warning(file, members=_members(file, ["not-pic"]))
+        refused = []
+        for name, feature in input_features().items():
+            if name in binary.features and _matters(name, file, linker):
+                takes = linker_takes(linker, name)
+                if takes is None:
+                    yield UNKNOWN.undecided(
+                        file, linker=linker.release, feature=feature.description
+                    )
+                elif not takes:
+                    refused.append(name)
+        if refused:
+            yield _refusal(file, refused, linker)
 
 
 def _matters(feature: str, file: File, linker: Linker) -> bool:
@@ -45,38 +65,41 @@ def _matters(feature: str, file: File, linker: Linker) -> bool:
     return not (file.binary.is_linked and feature.endswith("-debug") and not knows_compression)
 
 
-def _members(file: File, feature: str) -> str:
-    members = list(dict.fromkeys(file.binary.features[feature]))
-    return f" in {some(members, 2)}" if members else ""
+def _members(file: File, features: list[str]) -> list[str]:
+    return list(dict.fromkeys(member for name in features for member in file.binary.features[name]))
 
 
-def _refusal(file: File, features: list[str], linker: Linker) -> Iterator[Finding]:
-    if not features:
-        return
-    table = input_features()
-    causes = "; ".join(table[name].description + _members(file, name) for name in features)
-    first = dotted(max(table[name].first_bfd for name in features))
-    cures = [f"Use GNU ld {first} or newer" + ", built with zstd" * ("zstd-debug" in features)]
-    if file.binary.kind == "archive":
-        shared = stem(file.name).removesuffix("_static")
-        title = "NCCL" if shared == "libnccl" else "library"
-        cures.append(f"link the shared {title} ({shared}.so) instead")
-    cures.append(" and ".join(dict.fromkeys(table[name].cure for name in features)))
-    # Where only the newest feature needs it, say which linker is enough for the rest.
-    relocations = [table[name].first_bfd for name in features if name.startswith("reloc")]
-    if relocations and dotted(max(relocations)) != first:
-        cures[0] += f" ({dotted(max(relocations))} takes the relocations alone)"
-    yield RULE.error(file.path, f"{linker.release} refuses {causes}", "; or ".join(cures) + ".")
+def _refusal(file: File, names: list[str], linker: Linker) -> Fact:
+    features = {name: input_features()[name] for name in names}
+    first = max(feature.first_bfd for feature in features.values())
+    relocations = max(
+        (features[n].first_bfd for n in names if n.startswith("reloc")), default=first
+    )
+    is_archive = file.binary.kind == "archive"
+    return REFUSED.error(
+        file,
+        linker=linker.release,
+        features=[feature.description for feature in features.values()],
+        members=_members(file, names),
+        needs_bfd=dotted(first),
+        needs_zstd="zstd-debug" in names,
+        relocations_bfd=dotted(relocations) if relocations != first else None,
+        shared_library=f"{stem(file.name).removesuffix('_static')}.so" if is_archive else None,
+        rebuilds=list(dict.fromkeys(feature.cure for feature in features.values())),
+    )
 
 
 RULE = Rule(
     id="linker-input",
+    stages=BUILDING | LINK_INPUTS,
+    harm=Harm.STOPS_LOADING,
     summary="An object, archive or library that the profile's linker refuses",
     explanation="A prebuilt archive from a newer assembler can hold relocations or compressed "
     "debug sections that an older linker does not know. The link then fails at the very end of "
     "the build, leaving nothing to check, so check the inputs first. No flag for new objects "
     "repairs a vendor's archive.",
-    cure="Use a newer linker, or the shared form of the library.",
+    builder_fix="Use a newer linker, or the shared form of the library.",
+    user_fix="Load a newer binutils module before you link against it.",
     check=check,
     symptoms=(
         Symptom(
@@ -99,23 +122,23 @@ RULE = Rule(
             "The input holds only the intermediate code of another GCC release.",
             "lto1: fatal error: bytecode stream in file 'a.o' generated with LTO version 11.3 "
             "instead of the expected 12.0",
-            cure="Rebuild it with this compiler; a fat LTO object also links with -fno-lto.",
-            settle="readelf -p .comment FILE",
+            fix="Rebuild it with this compiler; a fat LTO object also links with -fno-lto.",
+            command="readelf -p .comment FILE",
         ),
         Symptom(
             r"PC-relative offset overflow|relocation truncated to fit"
             r"|relocation R_\w+ out of range",
             "The file's code and data lie over 2 GiB apart, mostly through device code.",
             "libmxnet.so: PC-relative offset overflow in PLT entry",
-            cure="Build for fewer GPUs, or compress with -Xfatbin -compress-all.",
-            settle="buildcfg inspect OBJECTS",
+            fix="Build for fewer GPUs, or compress with -Xfatbin -compress-all.",
+            command="buildcfg inspect OBJECTS",
         ),
         Symptom(
             r"ld returned 1 exit status|final link failed|file format not recognized",
             "The link failed, and the reason stands in the lines before this one. In a CUDA build "
             "it is often a library grown past 2 GiB, or an input too new for the linker.",
             "collect2: error: ld returned 1 exit status",
-            cure="Pass the whole log: `buildcfg explain - < build.log`.",
+            fix="Pass the whole log: `buildcfg explain - < build.log`.",
             is_vague=True,
         ),
     ),

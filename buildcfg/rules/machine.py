@@ -1,45 +1,60 @@
-from typing import TYPE_CHECKING
-
-from buildcfg.profile import Profile
-from buildcfg.requirements import Subject
-from buildcfg.rules._rule import MACHINE, Outcomes, Rule, Symptom
-
-if TYPE_CHECKING:
-    from buildcfg.requirements.site import Site
+from buildcfg.rules import (
+    BUILDING,
+    LINK_INPUTS,
+    MACHINE,
+    RUNNING,
+    Context,
+    Facts,
+    Harm,
+    Kind,
+    Rule,
+    Symptom,
+    unset,
+)
 
 _SUPPORTED = ("x86_64", "aarch64")
 
+OTHER_ARCH = Kind(
+    "other-arch", "is built for {built_for}, not {arch}", user_fix="Use a build for {arch}."
+)
+OTHER_HOST = Kind(
+    "other-host", "is {arch}, but the profile is for {promised}", "", OTHER_ARCH.user_fix
+)
+_ANOTHER_WAY = "Check it another way, or leave it out."
+UNSUPPORTED = Kind(
+    "unsupported",
+    "is built for {built_for}, which buildcfg does not check",
+    _ANOTHER_WAY,
+    _ANOTHER_WAY,
+)
 
-def check(subject: Subject, profile: Profile) -> Outcomes:
-    if not profile.arch:
-        yield RULE.unset("system.arch")
-    for file in subject.given:
-        machine = file.binary.machine
-        if not machine:
-            continue
-        if profile.arch and machine != profile.arch:
-            yield RULE.error(file.path, f"is built for {machine}, not {profile.arch}")
-        elif machine not in _SUPPORTED:
-            message = f"is built for {machine}, which buildcfg does not check"
-            yield RULE.warning(file.path, message, "Check it another way, or leave it out.")
-            yield RULE.unsettled(f"{file.path}: only x86_64 and aarch64 files are checked")
 
-
-def check_host(site: "Site", profile: Profile) -> Outcomes:
-    if profile.arch and profile.arch != site.machine.arch:
-        message = f"is {site.machine.arch}, but the profile is for {profile.arch}"
-        yield RULE.error(MACHINE, message, f"Use a build for {site.machine.arch}.")
+def check(context: Context) -> Facts:
+    arch, promised = context.target.arch, context.profile.arch
+    if not arch:
+        yield unset("system.arch")
+    if promised and promised != arch:
+        yield OTHER_HOST.error(MACHINE, arch=arch, promised=promised)
+    for file in context.artifact.given:
+        built_for = file.binary.machine
+        if built_for and arch and built_for != arch:
+            yield OTHER_ARCH.error(file, built_for=built_for, arch=arch)
+        elif built_for and built_for not in _SUPPORTED:
+            yield UNSUPPORTED.warning(file, built_for=built_for)
+            yield UNSUPPORTED.undecided(file, built_for=built_for)
 
 
 RULE = Rule(
     id="machine",
+    stages=BUILDING | LINK_INPUTS | RUNNING,
+    harm=Harm.NEEDS_ANOTHER_MACHINE,
     summary="A file for another CPU",
     explanation="A cross build can pick up the builder's own libraries or tools. The loader "
     "passes over a library for another CPU, so the error often says that the file does not exist. "
     "Instructions within one architecture, such as those of -march=native, leave no trace.",
-    cure="Rebuild it for the profile's CPU, or correct system.arch.",
+    builder_fix="Rebuild it for the profile's CPU, or correct system.arch.",
+    user_fix="Use a build for this machine's CPU.",
     check=check,
-    check_host=check_host,
     symptoms=(
         Symptom(
             r"Exec format error|wrong ELF class|skipping incompatible|file in wrong format",

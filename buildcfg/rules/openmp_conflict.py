@@ -1,30 +1,59 @@
-from collections.abc import Iterator
 from itertools import combinations
 
-from buildcfg.facts.numerics import OPENMP_TITLES
-from buildcfg.findings import Finding
 from buildcfg.loader import File
-from buildcfg.profile import Profile
-from buildcfg.requirements import Subject
-from buildcfg.requirements.numerics import Numerics, Provider, openmp_calls
-from buildcfg.requirements.subject import are_alternatives, share_a_process
-from buildcfg.rules._rule import Outcomes, Rule, Symptom
+from buildcfg.needs.numerics import Numerics, Origin, Provider
+from buildcfg.needs.processes import are_rival_builds, share_a_process
+from buildcfg.rules import BUILDING, RUNNING, Context, Facts, Harm, Kind, Rule, Symptom
+from buildcfg.vendors import openmp
+
+_BOTH = "[, together with {beside}]: {first:library} and {second:library}"
+_ONE_COPY = (
+    "Share one copy. Two oversubscribe the CPUs, and under OMP_PROC_BIND or GOMP_CPU_AFFINITY the "
+    "second gets one thread."
+)
+TWO_RUNTIMES = Kind("two-runtimes", "loads two OpenMP runtimes" + _BOTH)
+TWO_COPIES = Kind(
+    "two-copies", "loads two copies of one OpenMP runtime" + _BOTH, _ONE_COPY, _ONE_COPY
+)
+MKL_MAY_CHOOSE = Kind(
+    "mkl-may-choose",
+    "loads what may be two OpenMP runtimes" + _BOTH,
+    "libmkl_rt follows libgomp only from MKL 2022.1. Build with `buildcfg gen`, which pins its "
+    "threading, or pass MKL's folder with --search to settle this.",
+    "Set MKL_THREADING_LAYER=GNU.",
+)
+BEYOND_LIBGOMP = Kind(
+    "beyond-libgomp",
+    "calls {symbols} of LLVM's or Intel's runtime, but is linked to libgomp",
+    "Link libomp or libiomp5, which serve GCC's code too; or use MKL's GNU layer.",
+    varies=("symbols",),
+)
+PTHREADS_OPENBLAS = Kind(
+    "pthreads-openblas",
+    "uses OpenMP beside an OpenBLAS with threads of its own ({library}), which can hang when "
+    "called from a parallel region",
+    "Link an OpenBLAS built with USE_OPENMP=1, or a serial one.",
+    "Set OPENBLAS_NUM_THREADS=1, or install an OpenBLAS that was built for OpenMP.",
+)
 
 
-def check(subject: Subject, profile: Profile) -> Outcomes:
+def check(context: Context) -> Facts:
+    def share(first: File, second: File) -> bool:
+        return share_a_process(first, second, context.artifact.named_folders)
+
     entries: dict[object, dict[object, tuple[File, Provider]]] = {}
-    for numerics in subject.numerics:
-        if numerics.is_spare:
+    for numerics in context.artifact.numerics:
+        if numerics.is_unused:
             continue
         root = numerics.process.root
         runtimes = {_identity(p): p for p in reversed(numerics.openmp)}
         for one, other in combinations(reversed(runtimes.values()), 2):
-            yield from _pair(root, one, other, "loads", is_one_process=True)
+            yield from _pair(root, one, other, None, is_one_process=True)
         yield from _pthreads_openblas(numerics)
         yield from _beyond_libgomp(numerics)
         if root.binary.kind == "library" and len(runtimes) == 1:
             for identity, provider in runtimes.items():
-                kind_of_entry = (root.argument, share_a_process(root, root))
+                kind_of_entry = (root.argument, share(root, root))
                 entries.setdefault(identity, {}).setdefault(kind_of_entry, (root, provider))
     # One pair of entry libraries stands for each pair of runtimes.
     for firsts, seconds in combinations(entries.values(), 2):
@@ -32,13 +61,12 @@ def check(subject: Subject, profile: Profile) -> Outcomes:
             (first, second)
             for first in firsts.values()
             for second in seconds.values()
-            if not are_alternatives(first[0], second[0])
+            if not are_rival_builds(first[0], second[0])
             and first[0].binary.machine == second[0].binary.machine
         ]
-        pairs.sort(key=lambda pair: not share_a_process(pair[0][0], pair[1][0]))
+        pairs.sort(key=lambda pair: not share(pair[0][0], pair[1][0]))
         for (first, one), (second, other) in pairs[:1]:
-            together = share_a_process(first, second)
-            yield from _pair(first, one, other, f"beside {second.name}, it makes", together)
+            yield from _pair(first, one, other, second.name, share(first, second))
 
 
 def _identity(provider: Provider) -> object:
@@ -46,70 +74,52 @@ def _identity(provider: Provider) -> object:
 
 
 def _pair(
-    root: File, one: Provider, other: Provider, verb: str, is_one_process: bool
-) -> Iterator[Finding]:
-    both = f"{_describe(one, root)} and {_describe(other, root)}"
+    root: File, one: Provider, other: Provider, beside: str | None, is_one_process: bool
+) -> Facts:
+    def origin(provider: Provider) -> Origin:
+        return provider.origin._replace(user=None if provider.user is root else provider.user.name)
+
+    both = {"first": origin(one), "second": origin(other), "beside": beside}
     if one.kind == other.kind:
         # A shipped copy answers for an external library of the same name.
-        if one.name != other.name or (one.file and other.file and verb == "loads") or not one.name:
-            yield RULE.warning(
-                root.path,
-                f"{verb} two copies of one OpenMP runtime: {both}",
-                "Share one copy. Two oversubscribe the CPUs, and under OMP_PROC_BIND or "
-                "GOMP_CPU_AFFINITY the second gets one thread.",
-            )
+        if one.name != other.name or (one.file and other.file and not beside) or not one.name:
+            yield TWO_COPIES.warning(root, **both)
     elif not (one.is_certain and other.is_certain):
-        yield RULE.warning(
-            root.path,
-            f"{verb} what may be two OpenMP runtimes: {both}",
-            "libmkl_rt follows libgomp only from MKL 2022.1. Build with `buildcfg gen`, which "
-            "pins its threading, or pass MKL's folder with --search to settle this.",
-        )
+        yield MKL_MAY_CHOOSE.warning(root, **both)
     else:
         is_sure = is_one_process and not (one.may_be_any_runtime or other.may_be_any_runtime)
-        report = RULE.error if is_sure else RULE.warning
-        yield report(root.path, f"{verb} two OpenMP runtimes: {both}")
+        yield TWO_RUNTIMES.fact("error" if is_sure else "warning", root, **both)
 
 
-def _describe(provider: Provider, root: File) -> str:
-    through = "" if provider.user is root else f", in {provider.user.name}"
-    return f"{OPENMP_TITLES[provider.kind]} ({provider.evidence}{through})"
-
-
-def _beyond_libgomp(numerics: Numerics) -> Iterator[Finding]:
+def _beyond_libgomp(numerics: Numerics) -> Facts:
     runtimes = [provider for provider in numerics.openmp if not provider.opened_by_mkl]
     if runtimes and all(each.kind == "gnu" and not each.may_be_any_runtime for each in runtimes):
         for file in numerics.process.files:
-            if calls := file.binary.imports_matching(r"__kmpc_\w+"):
-                yield RULE.error(
-                    file.path,
-                    f"calls {calls[0]} of LLVM's or Intel's runtime, but is linked to libgomp",
-                    "Link libomp or libiomp5, which serve GCC's code too; or use MKL's GNU layer.",
-                )
+            if calls := openmp.calls_beyond_libgomp(file):
+                yield BEYOND_LIBGOMP.error(file, symbols=calls)
 
 
-def _pthreads_openblas(numerics: Numerics) -> Iterator[Finding]:
+def _pthreads_openblas(numerics: Numerics) -> Facts:
     for blas in numerics.blas if numerics.openmp else ():
         if blas.kind != "openblas" or not blas.file or not blas.name:
             continue
         has_own_threads = blas.file.binary.imports_matching("pthread_create")
-        if has_own_threads and not openmp_calls(blas.file):
-            yield RULE.warning(
-                blas.user.path,
-                f"uses OpenMP beside an OpenBLAS with threads of its own ({blas.name}), "
-                "which can hang when called from a parallel region",
-                "Link an OpenBLAS built with USE_OPENMP=1, or a serial one.",
-            )
+        if has_own_threads and not openmp.calls(blas.file):
+            yield PTHREADS_OPENBLAS.warning(blas.user, library=blas.name)
 
 
 RULE = Rule(
     id="openmp-conflict",
+    stages=BUILDING | RUNNING,
+    harm=Harm.FAILS_IN_USE,
     summary="Two OpenMP runtimes in one process, MKL's choice included",
     explanation="Each runtime takes itself for the only one. Mixed, they abort, hang, or give "
     "wrong numbers with no message: FindBLAS with FindOpenMP under GCC puts MKL's Intel layer on "
     "libgomp. Files named together, and the extension modules of a wheel, count as one process. "
     "Two copies of one runtime, or a pthreads OpenBLAS under OpenMP, are a warning.",
-    cure="Choose one with openmp.runtime and build every part with the flags from `buildcfg gen`.",
+    builder_fix="Choose one with openmp.runtime and build every part with the flags from "
+    "`buildcfg gen`.",
+    user_fix="Install builds that share one OpenMP runtime, as those of one conda channel do.",
     check=check,
     symptoms=(
         Symptom(

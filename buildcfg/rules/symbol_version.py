@@ -1,136 +1,151 @@
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
-
-from buildcfg.facts.libraries import (
-    GLIBC_ABI_VERSIONS,
-    GLIBC_LIBRARIES,
-    runtime_versions_beside,
-)
-from buildcfg.facts.tables import dotted
-from buildcfg.findings import Finding
+from buildcfg.facts.libraries import GLIBC_ABI_VERSIONS, GLIBC_LIBRARIES, runtime_versions_beside
+from buildcfg.facts.tables import Version, dotted
 from buildcfg.loader import File
-from buildcfg.loader.process import UNREACHABLE
-from buildcfg.profile import Profile
-from buildcfg.requirements import Subject
-from buildcfg.requirements.versions import SystemNeed, above, system_needs
-from buildcfg.rules._mixed_copies import load_order_findings
-from buildcfg.rules._rule import MACHINE, Outcomes, Rule, Symptom, some
+from buildcfg.needs.host import Host
+from buildcfg.needs.mixed_copies import races
+from buildcfg.needs.versions import VersionNeed, above, symbols_of, version_needs
+from buildcfg.rules import (
+    BUILDING,
+    MACHINE,
+    RUNNING,
+    Context,
+    Facts,
+    Harm,
+    Kind,
+    Rule,
+    Symptom,
+    unset,
+)
 
-if TYPE_CHECKING:
-    from buildcfg.requirements.site import Site
+_NEEDS = "needs {version}[ (for {symbols})], above "
+_OLDER_CXX = "Build against an older libstdc++, or link it statically."
+_PUT_FIRST = "Put the library that it was linked against first on the search path."
+_UNDEFINED = "needs {versions} of {library}, which {copy} (found by {found_by}) does not define"
+
+GLIBC = Kind("glibc", _NEEDS + "glibc {floor}", varies=("version", "symbols"))
+GLIBCXX = Kind("glibcxx", _NEEDS + "GLIBCXX_{floor}", _OLDER_CXX, varies=("version", "symbols"))
+STOCK_RUNTIME = Kind(
+    "stock-runtime",
+    "needs {versions}, which the stock GCC runtime beside glibc {glibc} may lack",
+    f"{_OLDER_CXX} Set system.glibcxx if the machines have a newer one.",
+    varies=("versions",),
+)
+UNKNOWN = Kind(
+    "unknown",
+    "needs {version}, which no known glibc floor guarantees",
+    "Look for it with `readelf -V` in the oldest libc.so.6 that must load the file.",
+)
+UNDEFINED = Kind("undefined", _UNDEFINED, _PUT_FIRST, _PUT_FIRST, varies=("versions",))
+UNDEFINED_IN_GLIBC = Kind("undefined-in-glibc", _UNDEFINED, varies=("versions", "found_by"))
+LOAD_ORDER = Kind(
+    "load-order",
+    "needs {versions} of {library}, but if {loaded_first} is loaded first, {winner} wins and "
+    "lacks that",
+    user_fix="{better} would work: load {load_first} first, or set LD_PRELOAD to it.",
+)
+OLD_HOST = Kind("old-host", "has glibc {glibc}, below the profile's {promised}")
+NO_GLIBC = Kind("no-glibc", "no libc.so.6 was found, to hold against system.glibc")
+MOUNTED = Kind(
+    "mounted",
+    _NEEDS + "this glibc {floor}",
+    user_fix="It comes from the host: use a newer image, or keep the runtime from adding it (for "
+    "Apptainer, the admin removes it from nvliblist.conf).",
+)
 
 
-def check(subject: Subject, profile: Profile) -> Outcomes:
-    yield from _unmet_by_provider(subject)
-    if not profile.glibc and not profile.glibcxx:
-        yield RULE.unset("system.glibc")
-        return
-    for file in subject.files:
-        needs = system_needs(file)
-        if profile.glibc:
-            if newer := above(needs.get("GLIBC", []), profile.glibc):
-                yield RULE.error(
-                    file.path, f"{describe(newer)}, above glibc {dotted(profile.glibc)}"
-                )
-            yield from _unknown_glibc_versions(file)
-        from_system = {
-            family: [need for need in found if subject.comes_from_system(file, need.library)]
-            for family, found in needs.items()
-            if family != "GLIBC"
-        }
-        if profile.glibcxx:
-            if newer := above(from_system.get("GLIBCXX", []), profile.glibcxx):
-                floor = f"GLIBCXX_{dotted(profile.glibcxx)}"
-                yield RULE.error(file.path, f"{describe(newer)}, above {floor}", _CXX_CURE)
+def check(context: Context) -> Facts:
+    yield from _undefined_by_their_library(context)
+    # A machine's own libraries are found, so they have decided in place of a floor.
+    if context.host:
+        yield from _on_a_machine(context.host, context.profile.glibc)
+    elif context.target.glibc or context.target.glibcxx:
+        yield from _above_the_floors(context)
+    else:
+        yield unset("system.glibc")
+
+
+def _above_the_floors(context: Context) -> Facts:
+    glibc, glibcxx = context.target.glibc, context.target.glibcxx
+    versions = context.artifact.needs.versions
+    for kind, family, floor in ((GLIBC, "GLIBC", glibc), (GLIBCXX, "GLIBCXX", glibcxx)):
+        if floor:
+            unmet = {file: above(needs, family, floor) for file, needs in versions.items()}
+            # The file that needs the most comes first, and so speaks for the others.
+            for file in sorted(
+                filter(unmet.get, unmet), key=lambda f: unmet[f][0].version, reverse=True
+            ):
+                yield kind.error(file, **_evidence(unmet[file], floor))
+    for file, needs in versions.items() if glibc else ():
+        yield from _unknown_glibc_versions(file)
         # conda brings its own libstdc++.
-        elif profile.glibc and not (file.package and file.package.kind == "conda"):
-            stock = runtime_versions_beside(profile.glibc, file.binary.machine)
-            newer = [n for name in stock for n in above(from_system.get(name, []), stock[name])[:1]]
-            if newer:
-                yield RULE.warning(
-                    file.path,
-                    f"needs {some(need.name for need in newer)}, which the stock GCC runtime "
-                    f"beside glibc {dotted(profile.glibc)} may lack",
-                    f"{_CXX_CURE} Set system.glibcxx if the machines have a newer one.",
-                )
+        if glibc and not glibcxx and not (file.package and file.package.kind == "conda"):
+            stock = runtime_versions_beside(glibc, file.binary.machine)
+            families = [family for family in stock if family != "GLIBC"]
+            if newer := [n.name for f in families for n in above(needs, f, stock[f])[:1]]:
+                yield STOCK_RUNTIME.warning(file, versions=newer, glibc=dotted(glibc))
 
 
-def check_host(site: "Site", profile: Profile) -> Outcomes:
-    """The machine's own libraries are found, so they decide in place of a floor."""
-    glibc, older = site.machine.glibc, "Use a build for an older glibc, or a newer container image."
-    for finding in _unmet_by_provider(site.subject):
-        yield replace(finding, fix=older) if "needs GLIBC_" in finding.message else finding
-    yield from load_order_findings(site, RULE, for_versions=True)
-    if not glibc:
-        if profile.glibc:
-            yield RULE.unsettled("no libc.so.6 was found, to hold against system.glibc")
+def _on_a_machine(host: Host, promised: Version | None) -> Facts:
+    for race in races(host):
+        if lost := race.lost_versions():
+            report = LOAD_ORDER.error if race.is_certain else LOAD_ORDER.warning
+            yield report(race.user, versions=lost, **race.evidence())
+    if not (glibc := host.machine.glibc):
+        if promised:
+            yield NO_GLIBC.undecided(MACHINE)
         return
-    if profile.glibc and glibc < profile.glibc:
-        message = f"has glibc {dotted(glibc)}, below the profile's {dotted(profile.glibc)}"
-        yield RULE.error(MACHINE, message, older)
-    for file, is_required in site.from_the_host().items():
-        if newer := above(system_needs(file).get("GLIBC", []), glibc):
-            yield (RULE.error if is_required else RULE.warning)(
-                file.path,
-                f"{describe(newer)}, above this glibc {dotted(glibc)}",
-                "It comes from the host: use a newer image, or keep the runtime from adding it "
-                "(for Apptainer, the admin removes it from nvliblist.conf).",
+    if promised and glibc < promised:
+        yield OLD_HOST.error(MACHINE, glibc=dotted(glibc), promised=dotted(promised))
+    for file, is_required in host.mounted_files.items():
+        if newer := above(version_needs(file), "GLIBC", glibc):
+            yield MOUNTED.fact(
+                "error" if is_required else "warning", file, **_evidence(newer, glibc)
             )
 
 
-_CXX_CURE = "Build against an older libstdc++, or link it statically."
+def _evidence(needs: list[VersionNeed], floor: Version) -> dict[str, object]:
+    return {"version": needs[0].name, "symbols": symbols_of(needs), "floor": dotted(floor)}
 
 
-def describe(needs: list[SystemNeed]) -> str:
-    symbols = [symbol for need in needs for symbol in need.symbols]
-    return f"needs {needs[0].name}" + (f" (for {some(symbols, 2)})" if symbols else "")
-
-
-def _unknown_glibc_versions(file: File) -> Iterator[Finding]:
+def _unknown_glibc_versions(file: File) -> Facts:
     is_glibcs = file.library_name in GLIBC_LIBRARIES or "/sysroot/" in file.location
     for need in () if is_glibcs else file.binary.imports:
         family, _, version = need.version.partition("_")
         is_known = version[:1].isdigit() or need.version in GLIBC_ABI_VERSIONS
         if family == "GLIBC" and not is_known and not need.weak:
-            yield RULE.warning(
-                file.path,
-                f"needs {need.version}, which no known glibc floor guarantees",
-                "Look for it with `readelf -V` in the oldest libc.so.6 that must load the file.",
-            )
+            yield UNKNOWN.warning(file, version=need.version)
 
 
-def _unmet_by_provider(subject: Subject) -> Iterator[Finding]:
-    for file, link in subject.links:
+def _undefined_by_their_library(context: Context) -> Facts:
+    for file, link in context.artifact.links:
         if not link.file:
             continue
         defined = link.file.binary.exports.version_names
-        lacking = [
+        lacking = sorted(
             need.version
             for need in file.binary.imports
             if need.library == link.name and need.version not in defined and not need.weak
-        ]
+        )
         if lacking:
+            kind = UNDEFINED_IN_GLIBC if link.name in GLIBC_LIBRARIES else UNDEFINED
             # With no versions at all in the library, glibc warns or aborts, by its release.
-            report = RULE.error if defined and link.how != UNREACHABLE else RULE.warning
-            yield report(
-                file.path,
-                f"needs {some(sorted(lacking))} of {link.name}, which {link.file.path} "
-                f"(found by {link.how}) does not define",
-                "Put the library that it was linked against first on the search path.",
-            )
+            is_sure = defined and link.found_by.kind != "shipped-elsewhere"
+            copy = {"library": link.name, "copy": link.file.path, "found_by": link.found_by}
+            yield kind.fact("error" if is_sure else "warning", file, versions=lacking, **copy)
 
 
 RULE = Rule(
     id="symbol-version",
+    stages=BUILDING | RUNNING,
+    harm=Harm.STOPS_LOADING,
     summary="A glibc, libstdc++ or other symbol version above the floor",
     explanation="A file needs the symbol versions of the system that built it, and does not load "
     "where one is absent. Dependencies count too. libstdc++ is held to system.glibcxx; with only "
     "system.glibc set, a need beyond what such systems ship is a warning. A library that is "
     "found must define every version asked of it.",
-    cure="Build on a system or sysroot with the oldest glibc to be supported.",
+    builder_fix="Build on a system or sysroot with the oldest glibc to be supported.",
+    user_fix="Use a build for an older system, or a newer container image.",
     check=check,
-    check_host=check_host,
     symptoms=(
         Symptom(
             r"version [`'](?P<version>[A-Z]+_[\w.]+)[`'] not found",

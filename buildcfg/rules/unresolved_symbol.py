@@ -1,70 +1,81 @@
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
 from buildcfg.elf.records import UNVERSIONED
-from buildcfg.facts.libraries import (
-    is_system_library,
-    is_system_symbol,
-)
-from buildcfg.facts.numerics import blas_named, openmp_named
+from buildcfg.facts.libraries import is_system_library, is_system_symbol
 from buildcfg.facts.symbols import LIBCUDA, NVML, library_of
-from buildcfg.findings import Finding
 from buildcfg.loader import File, Link, MissingSymbols, Process
-from buildcfg.loader.process import UNREACHABLE
-from buildcfg.profile import Profile
-from buildcfg.requirements import Subject
-from buildcfg.rules._mixed_copies import load_order_findings
-from buildcfg.rules._rule import Outcomes, Rule, Symptom, some
-
-if TYPE_CHECKING:
-    from buildcfg.requirements.site import Site
+from buildcfg.needs.mixed_copies import races
+from buildcfg.rules import BUILDING, RUNNING, Context, Facts, Harm, Kind, Rule, Symptom
+from buildcfg.vendors import blas, openmp
 
 _FEW = 8
 _INTERPRETER = ("Py", "_Py")
-_OPENMP = ("GOMP_", "GOACC_", "omp_", "ompc_", "kmp", "__kmp", "acc_")
+_NOWHERE = "imports {symbols}, which nothing loaded with it defines"
+_LACKED = "imports {symbols}, not defined by {copy}, the copy that wins through {found_by}"
+_PUT_FIRST = "{better} would work: put it first, or remove the other."
+
+UNDEFINED = Kind("undefined", _NOWHERE)
+OTHER_RELEASE = Kind(
+    "other-release", "imports {symbols}, not defined by {libraries} or any other file"
+)
+LACKING_COPY = Kind("lacking-copy", _LACKED)
+WRONG_COPY = Kind("wrong-copy", _LACKED, _PUT_FIRST, _PUT_FIRST, varies=("symbols",))
+NOT_LINKED = Kind(
+    "not-linked",
+    "imports {symbols}, defined only by a library that it does not link ({library})",
+    "Link that library, unless it is always loaded first, with RTLD_GLOBAL.",
+    "If it does not load, load that library first, with RTLD_GLOBAL or LD_PRELOAD.",
+    varies=("symbols",),
+)
+PLUGIN = Kind(
+    "plugin",
+    _NOWHERE,
+    "Link the library that has it. For a plugin, check it together with its program.",
+    "If it is a plugin, check it together with its program.",
+)
+LOAD_ORDER = Kind(
+    "load-order",
+    "needs {symbols} of {library}, but if {loaded_first} is loaded first, {winner} wins and lacks "
+    "that",
+    user_fix="{better} would work: load {load_first} first, or set LD_PRELOAD to it.",
+)
 
 
-def check(subject: Subject, profile: Profile) -> Outcomes:
-    is_machine = subject.loader.environment.is_machine
-    for process in subject.processes:
+def check(context: Context) -> Facts:
+    for process in context.artifact.processes:
         # MKL's layers lean on each other, and are no entry points.
-        if not process.root.binary.is_linked or blas_named(process.root.library_name) == "mkl":
-            continue
-        unknown_library = any(not _is_well_known(name) for name in process.not_found)
-        has_openmp = any(map(openmp_named, process.not_found))
-        for missing in subject.symbols.missing(process):
-            if (
-                unknown_library
-                and not missing.need.library
-                and not _has_a_better_copy(missing, process)
-            ):
+        if process.root.binary.is_linked and blas.named(process.root.library_name) != "mkl":
+            yield from _in_process(process, context)
+    for race in races(context.host) if context.host else ():
+        if not race.lost_versions() and (lost := race.lost_symbols()):
+            report = LOAD_ORDER.error if race.is_certain else LOAD_ORDER.warning
+            yield report(race.user, symbols=lost, **race.evidence())
+
+
+def _in_process(process: Process, context: Context) -> Facts:
+    is_program = process.root.binary.kind == "program"
+    has_unknown_library = not all(map(_is_well_known, process.not_found))
+    has_openmp = any(map(openmp.named, process.not_found))
+
+    def comes_from_outside(name: str) -> bool:
+        return (
+            (name.startswith(_INTERPRETER) and not is_program)
+            or (has_openmp and name.startswith(openmp.SYMBOL_PREFIXES))
+            or _links_name(process, library_of(name))
+            or (is_system_symbol(name) and not (context.host and is_program))
+        )
+
+    for missing in context.artifact.symbols.missing(process):
+        names = sorted(missing.names)
+        if not missing.need.library:
+            if has_unknown_library and not _has_a_better_copy(missing, process):
                 continue
-            names = [
-                name
-                for name in missing.names
-                if missing.need.library
-                or not (
-                    (name.startswith(_INTERPRETER) and process.root.binary.kind == "library")
-                    or (has_openmp and name.startswith(_OPENMP))
-                    or _links_name(process, library_of(name))
-                    or (is_system_symbol(name) and not (is_machine and _is_program(process)))
-                )
-            ]
-            if names:
-                yield from _finding(missing, names, process)
-
-
-def check_host(site: "Site", profile: Profile) -> Outcomes:
-    return load_order_findings(site, RULE, for_versions=False)
+            names = [name for name in names if not comes_from_outside(name)]
+        if names:
+            yield from _fact(missing, names, process)
 
 
 def _is_well_known(name: str) -> bool:
     """An external library whose symbols can be told by their names."""
-    return is_system_library(name) or bool(openmp_named(name)) or name in (LIBCUDA, NVML)
-
-
-def _is_program(process: Process) -> bool:
-    return process.root.binary.kind == "program"
+    return is_system_library(name) or bool(openmp.named(name)) or name in (LIBCUDA, NVML)
 
 
 def _has_a_better_copy(missing: MissingSymbols, process: Process) -> bool:
@@ -73,41 +84,29 @@ def _has_a_better_copy(missing: MissingSymbols, process: Process) -> bool:
 
 
 def _links_name(process: Process, name: str | None) -> bool:
-    return any(link.name == name for each in process.loaded for link in each.links)
+    return bool(name) and any(link.name == name for each in process.loaded for link in each.links)
 
 
-def _finding(missing: MissingSymbols, names: list[str], process: Process) -> Iterator[Finding]:
-    user = missing.user
-    lacks = f"imports {some(sorted(names))}"
-    own_links = [link for link in user.links if link.file and not _is_well_known(link.name)]
+def _fact(missing: MissingSymbols, names: list[str], process: Process) -> Facts:
+    user = missing.user.file
     for link in [link for each in process.loaded for link in each.links if link.file]:
         better = sorted(f.path for f in missing.defined_by if link.name in (f.library_name, f.name))
         if better or link.name == missing.need.library:
-            yield from _lacked_by(link, missing, lacks, better)
+            yield from _lacked_by(link, missing, names, better)
             return
-    if _is_program(process):
-        yield RULE.error(user.file.path, f"{lacks}, which nothing loaded with it defines")
+    own_links = [link for link in missing.user.links if link.file and not _is_well_known(link.name)]
+    are_reached = all(link.found_by.kind != "shipped-elsewhere" for link in own_links)
+    if process.root.binary.kind == "program":
+        yield UNDEFINED.error(user, symbols=names)
     elif missing.defined_by:
         if not any(file.binary.kind == "program" for file in missing.defined_by):
             definer = min(file.path for file in missing.defined_by)
-            yield RULE.warning(
-                user.file.path,
-                f"{lacks}, defined only by a library that it does not link ({definer})",
-                "Link that library, unless it is always loaded first, with RTLD_GLOBAL.",
-            )
-    elif (
-        own_links
-        and all(link.how != UNREACHABLE for link in own_links)
-        and not _is_plugin(user.file, names)
-    ):
-        libraries = some(link.file.path for link in own_links if link.file)
-        yield RULE.error(user.file.path, f"{lacks}, not defined by {libraries} or any other file")
+            yield NOT_LINKED.warning(user, symbols=names, library=definer)
+    elif own_links and are_reached and not _is_plugin(user, names):
+        libraries = [link.file.path for link in own_links if link.file]
+        yield OTHER_RELEASE.error(user, symbols=names, libraries=libraries)
     else:
-        yield RULE.warning(
-            user.file.path,
-            f"{lacks}, which nothing loaded with it defines",
-            "Link the library that has it. For a plugin, check it together with its program.",
-        )
+        yield PLUGIN.warning(user, symbols=names)
 
 
 def _is_plugin(file: File, missing: list[str]) -> bool:
@@ -117,32 +116,34 @@ def _is_plugin(file: File, missing: list[str]) -> bool:
     return len(missing) > max(_FEW, 2 * sum(name[:4] in families for name in missing))
 
 
-def _lacked_by(
-    link: Link, missing: MissingSymbols, lacks: str, better: list[str]
-) -> Iterator[Finding]:
+def _lacked_by(link: Link, missing: MissingSymbols, names: list[str], better: list[str]) -> Facts:
     if not link.file:
         return
     defined = link.file.binary.exports.version_names
     # A version that is missing altogether is for symbol-version to report.
     if missing.need.version and defined and missing.need.version not in defined and not better:
         return
-    report = RULE.warning if link.how == UNREACHABLE else RULE.error
-    yield report(
-        missing.user.file.path,
-        f"{lacks}, not defined by {link.file.path}, the copy that wins through {link.how}",
-        f"{better[0]} would work: put it first, or remove the other." if better else "",
+    yield (WRONG_COPY if better else LACKING_COPY).fact(
+        "warning" if link.found_by.kind == "shipped-elsewhere" else "error",
+        missing.user.file,
+        symbols=names,
+        copy=link.file.path,
+        found_by=link.found_by,
+        better=better[0] if better else None,
     )
 
 
 RULE = Rule(
     id="unresolved-symbol",
+    stages=BUILDING | RUNNING,
+    harm=Harm.STOPS_LOADING,
     summary="A symbol that the loader would not find, with the copy that won",
     explanation="Two copies of a library can share a name and differ in their symbols, and the "
     "first on the search path wins. Symbols that an external library, the Python interpreter or "
     "a checked program could supply are not reported.",
-    cure="Use the release of the library that the file was linked against.",
+    builder_fix="Use the release of the library that the file was linked against.",
+    user_fix="Install the release of the library that the file was built against.",
     check=check,
-    check_host=check_host,
     symptoms=(
         Symptom(
             r"undefined symbol: (?P<symbol>[\w.$]+)",

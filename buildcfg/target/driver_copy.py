@@ -10,8 +10,7 @@ from buildcfg.elf.blob import Corrupt
 from buildcfg.elf.read import open_blob
 from buildcfg.facts.drivers import Driver
 from buildcfg.facts.libraries import stem
-from buildcfg.loader import File, FileTree
-from buildcfg.loader.process import Candidate
+from buildcfg.loader import Candidate, File, FileTree, FoundBy
 from buildcfg.target.machine import DRIVER_VERSION
 
 _NAME = re.compile(rf"\.so\.({DRIVER_VERSION})$")
@@ -21,7 +20,7 @@ class DriverCopy(NamedTuple):
     file: File
     location: str
     """The path by which the loader reaches it."""
-    how: str
+    found_by: FoundBy
     version: Driver | None
     is_compat: bool
     accepted_branches: tuple[int, ...]
@@ -36,13 +35,31 @@ class DriverCopy(NamedTuple):
         return posixpath.dirname(self.path)
 
 
+class Swap(NamedTuple):
+    """The copy that wins and one that would work, as evidence."""
+
+    winner: str
+    winner_folder: str
+    winner_found_by: FoundBy
+    better: str
+    better_folder: str
+    is_better_on_the_path: bool
+
+    @classmethod
+    def of(cls, winner: DriverCopy, better: DriverCopy) -> "Swap":
+        is_reached = better.found_by.kind != "nowhere"
+        return cls(
+            winner.path, winner.folder, winner.found_by, better.path, better.folder, is_reached
+        )
+
+
 def describe_copy(found: Candidate, tree: FileTree) -> DriverCopy:
     real = tree.resolve(found.location) or found.location
     listed = re.search(r'"driver" *: *\[([\d, ]*)\]', found.file.binary.notes.get("compat", ""))
     return DriverCopy(
         found.file,
         found.location,
-        found.how,
+        found.found_by,
         version_of(real, tree) or _version_of_its_parts(tree.on_disk(real)),
         bool(listed) or "compat" in posixpath.dirname(real),
         tuple(map(int, re.findall(r"\d{3,4}", listed[1]))) if listed else (),

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 import buildcfg
 from buildcfg.findings import Finding, Verdict
-from buildcfg.report.verdict import as_junit, as_text
+from buildcfg.report.for_tools import as_junit
+from buildcfg.report.verdict import as_text
 from buildcfg.rules import PROFILE_RULES, all_rules, rule_ids
 from support.elves import library, runpath, wheel
 from support.verdicts import run, verify

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from buildcfg import load_profile
+from buildcfg.check.refusals import review
 from buildcfg.errors import ProfileError
 from buildcfg.facts.gpus import gpus
 from buildcfg.profile import KEYS, shipped_profiles, to_dict, to_toml
 from buildcfg.profile.values import Choice, Choices
-from buildcfg.rules import profile_findings
 from support.elves import sh
 from support.verdicts import run
 
@@ -48,7 +48,7 @@ def test_the_stored_profile_has_every_key_of_the_first_release():
 def test_shipped_profiles_can_work(name):
     profile = load_profile(name)
     assert profile.description
-    assert profile_findings(profile) == []
+    assert review(profile) == []
 
 
 def test_the_schema_is_current_and_takes_every_profile():

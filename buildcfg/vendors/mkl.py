@@ -1,14 +1,51 @@
-"""How a process links MKL, and which release that is."""
+"""MKL: its layers, what each release does, and how a process links it."""
+
+from __future__ import annotations
 
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
-from buildcfg.facts.libraries import without_hash
-from buildcfg.facts.numerics import MKL_FOLLOWS_LIBGOMP, MklRelease, mkl_layer
+from buildcfg.facts.libraries import stem, without_hash
 from buildcfg.facts.tables import Version, parse_version
-from buildcfg.loader import File, FileTree, Process
+
+if TYPE_CHECKING:
+    from buildcfg.loader import File, FileTree, Process
+
+RUNTIMES_FOR_LAYER = {
+    "gnu_thread": ("gnu", "llvm", "intel", "nvidia"),
+    "intel_thread": ("llvm", "intel"),
+}
+
+
+@cache
+def mkl_layer(name: str) -> tuple[str, str] | None:
+    """Which layer of MKL a library is (single, interface, threading or core), and its own name."""
+    layer = stem(name).removeprefix("libmkl_")
+    roles = {
+        "single": "rt",
+        "interface": r"(intel|gf)_i?lp64",
+        "threading": r"sequential|(gnu|intel|tbb|pgi)_thread",
+        "core": "core",
+    }
+    return next(
+        ((role, layer) for role, names in roles.items() if re.fullmatch(names, layer)), None
+    )
+
+
+class MklRelease(NamedTuple):
+    version: tuple[int, int]
+    build_date: int
+    """As its libmkl_core holds it."""
+
+
+# Measured on Intel's packages. Both came after the move from `.so.1` to `.so.2` in 2022.0.
+MKL_FOLLOWS_LIBGOMP = MklRelease((2022, 1), 20220311)
+MKL_LOADS_LOCALLY = MklRelease((2023, 0), 20221128)
+# From this release on, libmkl_rt loads no libiomp5 when it is set to the GNU layer.
+MKL_OBEYS_PIN = (2021, 4)
 
 
 class Mkl(NamedTuple):

@@ -1,4 +1,4 @@
-"""What one file needs of CUDA and the driver."""
+"""CUDA: how a file uses the toolkit and the driver, and how to tell the driver's own files."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,17 +12,15 @@ from buildcfg.loader import File
 
 
 class Runtime(NamedTuple):
-    """Evidence of a toolkit, and the releases that it may be."""
+    """A sign of a toolkit in a file, and the releases that it may be."""
 
-    evidence: str
+    source: str
+    """The library that the file needs, or the part of the file that shows it."""
     releases: tuple[Version, ...]
 
     @property
     def release(self) -> str:
         return release_span(self.releases)
-
-    def __str__(self) -> str:
-        return f"CUDA {self.release} ({self.evidence})"
 
 
 class CudaUse(NamedTuple):
@@ -35,6 +33,14 @@ class CudaUse(NamedTuple):
     built_with: Version | None
     """The newest toolkit that made any of its device code."""
     uses_cuda: bool
+
+    @property
+    def driver_libraries(self) -> dict[str, list[str]]:
+        """By stem, those that the file cannot load without, each with what it imports of them."""
+        needed: dict[str, list[str]] = {stem(name): [] for name in self.driver_needed}
+        for name in self.driver_imports:
+            needed.setdefault(stem(str(library_of(name))), []).append(name)
+        return needed
 
 
 def cuda_use(file: File, libraries: Sequence[File]) -> CudaUse:
@@ -90,8 +96,8 @@ def _runtimes(file: File, built_with: Version | None) -> Iterator[Runtime]:
     binary, found = file.binary, []
     if binary.marks.cudart_version:
         is_itself = stem(file.library_name) == "libcudart"
-        evidence = "the runtime library" if is_itself else "static runtime"
-        found.append(Runtime(evidence, (binary.marks.cudart_version,)))
+        source = "the runtime library" if is_itself else "static runtime"
+        found.append(Runtime(source, (binary.marks.cudart_version,)))
     elif "cudart" in binary.marks.embedded and (own := releases_with_library(file.library_name)):
         found.append(Runtime("its own name", own))
     # libcudart first: it says the most.

@@ -1,0 +1,1 @@
+"""Runs rules, applies waivers, and groups the facts by cause."""

@@ -1,0 +1,1 @@
+"""What files need of a machine, worked out once for `verify`, `inspect`, `diff` and `matrix`."""
