@@ -16,20 +16,24 @@ _WORD = f"(?:{_INSTRUCTION_SETS}|{_PROCESSORS})"
 # These say too little alone: the baseline members of a family, and what follows another word.
 _PLAIN = r"(?:generic|baseline|default|polyfill|fallback|scalar|x64|spr|mic|vnni|bf16|128|256|512)"
 
-_FAMILIES = (
+_IN_A_PATH = (
     r"glibc-hwcaps/[^/]+/",
     r"(?<=libmkl_)(?:def|cmpt|mc[23]?)(?=\.)|(?<=libmkl_vml_)(?:def|cmpt|mc[23]?)(?=\.)",
     # Intel's IPP: libippsl9.so and libippsk0.so.
     r"(?:mx|m7|n8|y8|e9|l9|n0|k0|k1|d1)(?=\.so)(?<=libipp[a-z]..)",
     r"(?:mx|m7|n8|y8|e9|l9|n0|k0|k1|d1)(?=\.so)(?<=libipp[a-z]{2}..)",
-    rf"(?<![a-z0-9])(?:{_WORD}|{_PLAIN})(?![a-z0-9])/?",
+    rf"(?<![a-z0-9]){_WORD}(?![a-z0-9])",
 )
 
 
 def cpu_family(path: str) -> str:
     """The path without its CPU words. Files that share it are builds of one thing."""
-    plain = re.sub("|".join(_FAMILIES), "", path.lower())
-    return re.sub(r"[-_./]", "", plain)
+    words = [*_IN_A_PATH, rf"(?<![a-z0-9]){_PLAIN}(?![a-z0-9])"]
+    return re.sub(r"[-_./]", "", re.sub("|".join(words), "", path.lower()))
+
+
+def is_named_for_a_cpu(path: str) -> bool:
+    return bool(re.search("|".join(_IN_A_PATH), path.lower()))
 
 
 def names_a_cpu(symbol: str) -> bool:

@@ -50,6 +50,9 @@ _BEYOND_LEVELS = (
 )
 FEATURES = frozenset(_BEYOND_LEVELS.split()).union(*_ADDED.values())
 
+NEAR_BASELINE = frozenset(["sse3", "cx16"])
+"""Only the earliest x86-64 CPUs lack these. qemu's default CPU has them, and conda-forge uses them."""
+
 
 class Cpu(NamedTuple):
     name: str
@@ -81,6 +84,12 @@ def level_with(features: Iterable[str]) -> str:
     """The lowest level that has all those of the features that any level has."""
     wanted = level_features(LEVELS[-1]).intersection(features)
     return next(level for level in LEVELS if wanted <= level_features(level))
+
+
+def newest_first(features: Iterable[str]) -> list[str]:
+    """Those beyond the levels, then those of each level downwards."""
+    order = _BEYOND_LEVELS.split() + [each for level in reversed(LEVELS) for each in _ADDED[level]]
+    return sorted(set(features), key=order.index)
 
 
 def find_cpu(text: str) -> Cpu:

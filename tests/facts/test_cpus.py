@@ -73,7 +73,7 @@ def test_a_level_from_cpuinfo():
 @pytest.mark.parametrize(
     "family",
     [
-        "faiss/_swigfaiss.abi3.so faiss/_swigfaiss_avx2.abi3.so faiss/_swigfaiss_avx512_spr.abi3.so",
+        "_swigfaiss.abi3.so _swigfaiss_avx2.abi3.so _swigfaiss_avx512_spr.abi3.so",
         "libggml-cpu-x64.so libggml-cpu-sse42.so libggml-cpu-haswell.so libggml-cpu-zen4.so",
         "libmkl_def.so.2 libmkl_mc3.so.2 libmkl_avx2.so.2 libmkl_avx512.so.2",
         "libmkl_vml_cmpt.so.2 libmkl_vml_avx2.so.2",
