@@ -1,9 +1,12 @@
 """`inspect` and `diff`."""
 
+from dataclasses import replace
+
 from buildcfg.api.artifacts import Paths, examine, read_options
 from buildcfg.elf.parallel import Progress
 from buildcfg.errors import InputError
 from buildcfg.findings import Unreadable
+from buildcfg.needs.artifact import Artifact
 from buildcfg.needs.changes import Change, changes
 from buildcfg.needs.summary import Requirements, summarise
 from buildcfg.profile import Profile
@@ -18,7 +21,7 @@ def inspect(
 
     Static archives beside libraries or programs set no floor.
     """
-    return summarise(examine(paths, search, read_options(jobs, progress), Target()))
+    return summarise(_examine(paths, search, jobs, progress))
 
 
 def profile_of(
@@ -27,7 +30,7 @@ def profile_of(
     """The profile that the files meet. Raises InputError if a file cannot be read."""
     from buildcfg.check.profile_met import profile_met
 
-    artifact = examine(paths, search, read_options(jobs, progress), Target())
+    artifact = _examine(paths, search, jobs, progress)
     _refuse_unreadable([*artifact.unreadable, *artifact.tree.unreadable])
     return profile_met(artifact)
 
@@ -52,6 +55,10 @@ def diff(
                 f"{file.path}: cannot compare device code: {file.binary.hidden_content}"
             )
     return list(map(with_text, changes(before, after)))
+
+
+def _examine(paths: Paths, search: Paths, jobs: int | None, progress: Progress | None) -> Artifact:
+    return examine(paths, search, replace(read_options(jobs, progress), cpu_level=True), Target())
 
 
 def _refuse_unreadable(unreadable: list[Unreadable]) -> None:

@@ -1,5 +1,7 @@
 """`verify`."""
 
+from dataclasses import replace
+
 from buildcfg.api.artifacts import Paths, examine, read_options
 from buildcfg.check.judge import judge
 from buildcfg.elf.parallel import Progress
@@ -26,6 +28,7 @@ def verify(
 
         linker = ask_linker(linker.path)
     target = Target.of(profile)
-    artifact = examine(paths, search, read_options(jobs, progress), target, linker)
+    options = replace(read_options(jobs, progress), cpu_level=bool(target.cpu))
+    artifact = examine(paths, search, options, target, linker)
     context = Context(artifact, target, profile, stage)
     return as_verdict(judge(context), context)

@@ -44,6 +44,7 @@ def _machines(required: Requirements, cuda: object) -> Target:
     target = Target(
         drivers=DriverRange.parse(required.drivers.as_specifiers()) if required.drivers else None,
         arch=_only(m for m in required.machines if m in ("x86_64", "aarch64")),
+        cpu=required.cpu.cpu if required.cpu and required.machines == ["x86_64"] else None,
         glibc=floors.get("GLIBC"),
         glibcxx=floors.get("GLIBCXX"),
     )

@@ -51,7 +51,7 @@ _BEYOND_LEVELS = (
 FEATURES = frozenset(_BEYOND_LEVELS.split()).union(*_ADDED.values())
 
 NEAR_BASELINE = frozenset(["sse3", "cx16"])
-"""Only the earliest x86-64 CPUs lack these. qemu's default CPU has them, and conda-forge uses them."""
+"""Only the earliest x86-64 CPUs lack these. qemu's default has them, and conda-forge uses them."""
 
 
 class Cpu(NamedTuple):
@@ -136,6 +136,11 @@ def cpu_with_flags(flags: Iterable[str]) -> Cpu:
     features = FEATURES.intersection("sse3" if flag == "pni" else flag for flag in flags)
     cpu = Cpu("", "x86_64", features)
     return cpu._replace(name=cpu.level or LEVELS[0])
+
+
+def as_named(cpu: Cpu) -> Cpu:
+    """What a profile can say of a machine's CPU. No level has AVX without AVX2."""
+    return find_cpu("sandybridge" if cpu.name == LEVELS[1] and "avx" in cpu.features else cpu.name)
 
 
 def compiler_flags(cpu: Cpu) -> list[str]:

@@ -33,7 +33,7 @@ class Change(NamedTuple):
 
 
 def changes(old: Requirements, new: Requirements) -> list[Change]:
-    parts = (_gpus, _gpus_of_files, _claims, _drivers, _floors, _loading, _libraries)
+    parts = (_gpus, _gpus_of_files, _claims, _drivers, _cpu, _floors, _loading, _libraries)
     found = [change for part in parts for change in part(old, new)]
     return sorted(found, key=lambda change: ("loss", "gain", "neutral").index(change.effect))
 
@@ -128,6 +128,24 @@ def _drivers(old: Requirements, new: Requirements) -> Iterator[Change]:
         yield _change("loss", "driver", "drops-drivers", drivers=lost, need=need)
     if before and after and after < before:
         yield _change("gain", "driver", "lowers-driver", before=before, after=after)
+
+
+def _cpu(old: Requirements, new: Requirements) -> Iterator[Change]:
+    if not (old.cpu and old.cpu.cpu and new.cpu):
+        return
+    before, after = old.cpu.cpu, new.cpu.cpu
+    if lacking := new.needs.cpu.obstacles(before):
+        worst = new.cpu.set_by if new.cpu.set_by and new.cpu.set_by.needs else lacking[0]
+        names = {"before": before.name, "after": after.name if after else worst.title}
+        cause = {"cause": worst.features[0], "path": worst.file.path}
+        if any(each.needs for each in lacking):
+            yield _change("loss", "cpu", "raises-cpu", **names, **cause)
+        elif not old.cpu.unsure:
+            yield _change(
+                "neutral", "cpu", "may-raise-cpu", after=lacking[0].title, path=lacking[0].file.path
+            )
+    elif after and after != before:
+        yield _change("gain", "cpu", "lowers-cpu", before=before.name, after=after.name)
 
 
 def _floors(old: Requirements, new: Requirements) -> Iterator[Change]:

@@ -69,14 +69,16 @@ class Host:
 
     @cached_property
     def target(self) -> Target:
-        """The profile names the GPUs and the page size where the machine's files do not."""
+        """The profile names the GPUs, the CPU and the page size where no file does."""
         machine = self.machine
         are_known = machine.boards and all(board.sm for board in machine.boards)
         named = () if are_known else self._profile.sms
+        promised = self._profile.cpu
         return Target(
             drivers=DriverRange.parse(f"=={self.driver}") if self.driver else None,
             sms=tuple(sorted({*machine.sms, *named})),
             arch=machine.arch,
+            cpu=machine.cpu or (promised if promised and promised.arch == machine.arch else None),
             glibc=machine.glibc,
             glibcxx=machine.glibcxx,
             page_size=machine.page_size or self._profile.page_size,

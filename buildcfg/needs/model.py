@@ -9,6 +9,7 @@ from buildcfg.facts.symbols import drivers_exporting
 from buildcfg.facts.toolkits import runtime_floor
 from buildcfg.loader import File, Link
 from buildcfg.needs.coverage import Obstacle, coverage, own_gpus
+from buildcfg.needs.cpu import CpuNeeds
 from buildcfg.needs.versions import VersionNeed, version_needs
 from buildcfg.vendors.cuda import CudaUse, Runtime, is_driver_copy
 
@@ -47,6 +48,7 @@ class Needs(NamedTuple):
     """Only of the libraries that each machine supplies itself."""
     gpu_code: list[File]
     """The files whose GPU code must suit the machine's GPU and driver."""
+    cpu: CpuNeeds
 
     @property
     def working_drivers(self) -> DriverRange | None:
@@ -61,6 +63,7 @@ class Needs(NamedTuple):
             [need for need in self.drivers if need.file in files],
             {file: needs for file, needs in self.versions.items() if file in files},
             [file for file in self.gpu_code if file in files],
+            self.cpu.of_files(files),
         )
 
 
@@ -75,6 +78,7 @@ def needs_of(uses: Mapping[File, CudaUse], links: list[tuple[File, Link]]) -> Ne
             for file in uses
         },
         [file for file in clients if file.binary.device_code.units],
+        CpuNeeds([f for f in clients if f.binary.cpu and not _comes_from_the_system(f)], links),
     )
 
 

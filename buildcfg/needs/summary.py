@@ -12,6 +12,7 @@ from buildcfg.findings import Unreadable
 from buildcfg.loader import File
 from buildcfg.needs.artifact import Artifact
 from buildcfg.needs.coverage import BEST_FIRST, Status, coverage, has_kernels, targets
+from buildcfg.needs.cpu import CpuFloor
 from buildcfg.needs.model import DriverNeed, Needs
 from buildcfg.needs.numerics import Provider
 from buildcfg.vendors.cuda import CudaUse, Runtime
@@ -36,6 +37,8 @@ class Requirements:
     """Those on which it loads and starts; None if it has no use for a driver."""
     floors: dict[str, Floor]
     """By family: GLIBC, GLIBCXX, CXXABI, GCC."""
+    cpu: CpuFloor | None
+    """None where there is no x86-64 code."""
     runtimes: tuple[Runtime, ...]
     sass: tuple[str, ...]
     ptx: tuple[str, ...]
@@ -100,6 +103,7 @@ def summarise(artifact: Artifact, with_archives: bool = False) -> Requirements:
         needs=needs,
         drivers=needs.working_drivers,
         floors=_floors(needs),
+        cpu=needs.cpu.floor(),
         runtimes=tuple(r for file in own for r in artifact.cuda[file].runtimes[:1]),
         sass=targets(codes, "sass"),
         ptx=targets(codes, "ptx"),

@@ -28,6 +28,9 @@ _TEMPLATES = {
     "raises-floor": "raises the {title} floor[ from {before}] to {after}, "
     "because of {symbol} in {path}",
     "lowers-floor": "lowers the {title} floor from {before} to {after}",
+    "raises-cpu": "raises the CPU floor from {before} to {after}" + _BECAUSE,
+    "may-raise-cpu": "may need an {after} CPU: {path} does not show whether that code always runs",
+    "lowers-cpu": "lowers the CPU floor from {before} to {after}",
     "drops-arch": "drops {arch}",
     "adds-arch": "adds {arch}",
     "library": "{needs} {library} in order to load",

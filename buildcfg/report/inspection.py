@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from buildcfg.facts.cpus import newest_first
 from buildcfg.facts.drivers import DriverRange, branches
 from buildcfg.facts.gpus import gpus, gpus_beside
 from buildcfg.facts.libraries import GLIBC_LIBRARIES, driver_library
@@ -56,6 +57,7 @@ def _rows(needs: Requirements) -> Iterator[tuple[str, str]]:
         )
     yield "must load", ", ".join(needs.driver_needed)
     yield "may open", ", ".join(needs.driver_opened)
+    yield from _cpu_rows(needs)
     for family, label in {"GLIBC": "glibc", "GLIBCXX": "libstdc++"}.items():
         if floor_set := needs.floors.get(family):
             version = (
@@ -73,6 +75,16 @@ def _rows(needs: Requirements) -> Iterator[tuple[str, str]]:
             yield "not read", f"{file.path}: {file.binary.hidden_content}"
     for each in needs.skipped:
         yield "not read", f"{each.path}: {each.reason}"
+
+
+def _cpu_rows(needs: Requirements) -> Iterator[tuple[str, str]]:
+    if "aarch64" in needs.machines:
+        yield "CPU", "not known for aarch64, whose instructions are not read"
+    if floor := needs.cpu:
+        cause = floor.set_by and f", set by {floor.set_by.features[0]} in {floor.set_by.file.path}"
+        yield "CPU", f"{floor.cpu or 'no known CPU has all that it needs'}{cause or ''}"
+        for each in floor.unsure[:3]:
+            yield "", f"or perhaps {each.title}, for {each.features[0]} in {each.file.path}"
 
 
 def cause_of(need: DriverNeed) -> str:
@@ -148,6 +160,8 @@ def as_json(needs: Requirements) -> str:
     }
     for need in needs.driver_needs[:1]:
         reasons["driver"] = {"evidence": cause_of(need), "path": need.file.path}
+    if needs.cpu and (cause := needs.cpu.set_by):
+        reasons["cpu"] = {"evidence": cause.features[0], "path": cause.file.path}
     document = {
         "version": 1,
         "files": [_file_data(file, cuda) for file, cuda in needs.files.items()],
@@ -161,6 +175,8 @@ def as_json(needs: Requirements) -> str:
             "sass": needs.sass,
             "ptx": needs.ptx,
             "arch": needs.machines,
+            "cpu": needs.cpu.cpu.name if needs.cpu and needs.cpu.cpu else None,
+            "cpu_undecided": [each.file.path for each in needs.cpu.unsure] if needs.cpu else [],
             "toolkit": needs.toolkits,
             "blas": sorted({provider.kind for provider in needs.blas}),
             "blas_integers": sorted({p.integers for p in needs.blas if p.integers}),
@@ -191,6 +207,8 @@ def _file_data(file: File, cuda: CudaUse) -> dict[str, Any]:
         "path": file.path,
         "kind": binary.kind,
         "arch": binary.machine,
+        "cpu_features": binary.cpu and newest_first(need.feature for need in binary.cpu.needs),
+        "flushes_to_zero": binary.flushes_to_zero,
         "size": binary.size,
         "soname": binary.soname,
         "needed": binary.needed,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from buildcfg.facts.containers import CAPABILITIES_VARIABLE, CAPABILITY_STEMS, REMEDIES
-from buildcfg.facts.drivers import Driver, branch_of
+from buildcfg.facts.drivers import JETPACK_6, Driver, branch_of
 from buildcfg.facts.symbols import LIBCUDA, NVML
 from buildcfg.facts.tables import dotted
 from buildcfg.needs.host import Host
@@ -21,6 +21,7 @@ def as_data(host: Host) -> dict[str, Any]:
         "root": machine.root,
         "system": machine.system or None,
         "arch": machine.arch,
+        "cpu": machine.cpu and machine.cpu.name,
         "glibc": machine.glibc and dotted(machine.glibc),
         "page_size": machine.page_size,
         "platform": machine.platform,
@@ -74,6 +75,8 @@ def _rows(host: Host) -> Iterator[tuple[str, str]]:
     glibc = f"glibc {dotted(machine.glibc)}" if machine.glibc else "no glibc found"
     parts = [machine.system, _PLATFORMS[machine.platform], machine.arch, glibc]
     yield "system", ", ".join(filter(None, parts))
+    if machine.arch == "x86_64":
+        yield "CPU", machine.cpu.name if machine.cpu else "not checked"
     yield "container", REMEDIES[machine.runtime].title if machine.runtime else "none seen"
     unseen = "none" if machine.lacks_module else "not checked"
     yield "kernel module", _with_cuda(machine.module) if machine.module else unseen
@@ -111,9 +114,8 @@ def _loaded(host: Host) -> Iterator[tuple[str, str, str | None, str]]:
 
 def _with_cuda(driver: Driver) -> str:
     branch = branch_of(driver)
-    return (
-        f"{driver}, CUDA {dotted(branch.cuda)}" if branch.number == driver.branch else str(driver)
-    )
+    is_listed = driver.branch in (branch.number, JETPACK_6)
+    return f"{driver}, CUDA {dotted(branch.cuda)}" if is_listed else str(driver)
 
 
 def _is_compat(host: Host, copy: DriverCopy) -> bool:

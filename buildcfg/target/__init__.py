@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from buildcfg.facts.cpus import Cpu, as_named
 from buildcfg.facts.drivers import Driver, DriverRange
 from buildcfg.facts.gpus import drivers_for_gpu, is_jetson
 from buildcfg.facts.tables import Version
@@ -19,6 +20,7 @@ class Target(NamedTuple):
     """Whether some of the machines have no driver."""
     sms: tuple[int, ...] = ()
     arch: str | None = None
+    cpu: Cpu | None = None
     glibc: Version | None = None
     glibcxx: Version | None = None
     page_size: int | None = None
@@ -32,6 +34,7 @@ class Target(NamedTuple):
             driverless=profile.driverless,
             sms=tuple(profile.sms),
             arch=profile.arch,
+            cpu=profile.cpu,
             glibc=profile.glibc,
             glibcxx=profile.glibcxx,
             page_size=profile.page_size,
@@ -50,6 +53,7 @@ class Target(NamedTuple):
             driverless=self.driverless,
             gpus=tuple(GpuTarget(sm, code="bare") for sm in self.sms),
             arch=self.arch,  # type: ignore[arg-type]
+            cpu=self.cpu and as_named(self.cpu),
             glibc=self.glibc,
             glibcxx=self.glibcxx,
             page_size=self.page_size,

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from buildcfg.errors import InputError
 from buildcfg.facts.containers import CAPABILITIES_VARIABLE, Runtime
+from buildcfg.facts.cpus import Cpu, cpu_with_flags
 from buildcfg.facts.drivers import Driver
 from buildcfg.facts.gpus import sm_of_board
 from buildcfg.facts.tables import Version
@@ -30,6 +31,8 @@ class Board(NamedTuple):
 class Machine:
     root: str
     arch: Arch
+    cpu: Cpu | None
+    """None on aarch64, and for an image, which shows no CPU."""
     system: str
     """The distribution, as it calls itself."""
     family: str | None
@@ -75,9 +78,11 @@ def read_machine(root: str, variables: Mapping[str, str]) -> Machine:
     platform = _platform(disk)
     shows_module = module or devices or platform != "linux" or disk.exists("/proc/driver/nvidia")
     page = re.search(r"KernelPageSize: +(4|16|64) kB", disk.text("/proc/self/smaps"))
+    flags = disk.settings("/proc/cpuinfo", ":").get("flags")
     return Machine(
         root=disk.tree.root or "/",
         arch=arch,
+        cpu=cpu_with_flags(flags.split()) if flags and arch == "x86_64" else None,
         system=release.get("PRETTY_NAME") or release.get("ID") or "",
         family=_family(release),
         glibc=glibc_version(disk, environment),
