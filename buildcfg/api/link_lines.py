@@ -1,59 +1,29 @@
-"""The prebuilt files that a CMake build tree is going to link, read from its generated commands."""
+"""The prebuilt files that a build is going to link, from the commands that its guard recorded."""
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from buildcfg.elf.read import MAGICS
-from buildcfg.errors import InputError
 
-_NINJA_LINK = re.compile(r"^build (.+?)(?<!\$): \w+_LINKER\S* (.*)\n((?:  .*\n)*)", re.MULTILINE)
-_NINJA_ARGUMENTS = re.compile(r"^  LINK_(?:FLAGS|PATH|LIBRARIES) = (.*)", re.MULTILINE)
+_EMPTY_ARCHIVE = b"!<arch>\n"
 
 
-def prebuilt_link_inputs(build_folder: str, library_folders: Sequence[str] = ()) -> list[str]:
-    """`library_folders` are the compiler's own, which -l searches after those of -L."""
-    build = Path(build_folder)
+def prebuilt_link_inputs(record: str, library_folders: Sequence[str] = ()) -> list[str]:
+    """`library_folders` are the compiler's own, which -l searches after those of -L.
+
+    Each command in the record is its working folder and its words, each followed by a NUL.
+    """
     inputs: dict[str, None] = {}
     outputs = set()
-    try:
-        for folder, words in (*_ninja_commands(build), *_make_commands(build)):
-            outputs |= {os.path.normpath(folder / output) for output in _values(words, "-o")}
-            inputs |= dict.fromkeys(_files(words, folder, library_folders))
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the link commands in {build}: {error}") from error
+    for command in os.fsdecode(Path(record).read_bytes()).split("\0buildcfg-end\0")[:-1]:
+        folder, *words = command.split("\0")
+        # The commands that make an archive have no -o, and name no other archive.
+        made = _values(words, "-o") or [word for word in words if word.endswith(".a")]
+        outputs |= {os.path.normpath(Path(folder, output)) for output in made}
+        inputs |= dict.fromkeys(_files(words, Path(folder), library_folders))
     return [path for path in inputs if path not in outputs and "/CMakeFiles/" not in path]
-
-
-def _read(path: Path) -> str:
-    return os.fsdecode(path.read_bytes())
-
-
-def _ninja_commands(build: Path) -> Iterator[tuple[Path, list[str]]]:
-    def unescaped(text: str) -> str:
-        return re.sub(r"\$([$ :])", r"\1", text)
-
-    def paths(text: str) -> list[str]:
-        return [unescaped(path) for path in re.split(r"(?<!\$) ", text.partition(" |")[0])]
-
-    for file in (*build.glob("build.ninja"), *build.glob("CMakeFiles/impl-*.ninja")):
-        for outputs, objects, variables in _NINJA_LINK.findall(_read(file)):
-            arguments = unescaped(" ".join(_NINJA_ARGUMENTS.findall(variables)))
-            yield build, ["-o", paths(outputs)[0], *paths(objects), *shlex.split(arguments)]
-
-
-def _make_commands(build: Path) -> Iterator[tuple[Path, list[str]]]:
-    for listing in build.glob("CMakeFiles/TargetDirectories.txt"):
-        for target in map(Path, _read(listing).splitlines()):
-            folder = target.parent.parent
-            for script in target.glob("link.txt"):
-                words = []
-                for word in shlex.split(_read(script)):
-                    words += shlex.split(_read(folder / word[1:])) if word[:1] == "@" else [word]
-                # An archiver names its output after its operation, as in `ar qc libx.a`.
-                yield folder, ["-o" if word in ("qc", "cr", "Scr") else word for word in words]
 
 
 def _values(words: list[str], option: str) -> list[str]:
@@ -73,9 +43,9 @@ def _files(words: list[str], folder: Path, library_folders: Sequence[str]) -> It
     for path in filter(Path.is_file, found):
         with path.open("rb") as file:
             start = file.read(4096)
-        if start.startswith(MAGICS):
-            yield os.path.normpath(path)
-        else:
+        if not start.startswith(MAGICS):
             # A linker script. Those that flags.cmake writes put each file in quotes.
             quoted = re.findall(r'"(/[^"]+)"', os.fsdecode(start))
             yield from filter(os.path.isfile, quoted)
+        elif start != _EMPTY_ARCHIVE:
+            yield os.path.normpath(path)

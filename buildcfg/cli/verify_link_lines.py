@@ -9,11 +9,11 @@ from buildcfg.cli import verify
 @click.command("verify-link-lines", hidden=True)
 @click.option("--profile", required=True)
 @click.option("--linker", required=True)
-@click.option("--library-folder", "library_folders", multiple=True)
-@click.argument("build_folder", type=click.Path(exists=True, file_okay=False))
-def command(profile: str, linker: str, library_folders: tuple[str, ...], build_folder: str) -> None:
-    """Check the prebuilt files on a CMake build tree's link lines against its linker."""
-    if inputs := prebuilt_link_inputs(build_folder, library_folders):
+@click.option("--library-folders", default="", help="A CMake list.")
+@click.argument("record", type=click.Path(exists=True, dir_okay=False))
+def command(profile: str, linker: str, library_folders: str, record: str) -> None:
+    """Check the prebuilt files on the link commands that a guard recorded against the linker."""
+    if inputs := prebuilt_link_inputs(record, library_folders.split(";")):
         options = [f"--profile={profile}", f"--linker={linker}", "--link-inputs"]
         with verify.command.make_context("verify", [*options, "--", *inputs]) as context:
             verify.command.invoke(context)

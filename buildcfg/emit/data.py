@@ -11,7 +11,10 @@ def to_json(plan: Plan) -> str:
         "version": 1,
         "project": plan.project,
         "profile": to_dict(plan.profile),
-        "decisions": [decision._asdict() for decision in plan.decisions],
+        "decisions": [
+            {"name": name, "value": decision.text, "reason": decision.reason}
+            for name, decision in plan.decisions.made()
+        ],
         "settings": [_setting(setting) for setting in plan.settings],
         "warnings": [vars(finding) for finding in plan.warnings],
     }

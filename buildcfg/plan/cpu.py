@@ -1,95 +1,86 @@
 """Decisions about BLAS, OpenMP, static libraries and the target system."""
 
-from collections.abc import Iterator
+from typing import Literal
 
 from buildcfg.facts.linkers import linker_takes
-from buildcfg.facts.tables import dotted
 from buildcfg.plan import cuda
-from buildcfg.plan.model import Decision
+from buildcfg.plan.model import UNDECIDED, Blas, Decision, Linkage, MklLink, OpenMp
 from buildcfg.profile import Profile
 
-# Each decision, and what `link.static` calls its library.
-LINKAGES = {
-    "cudart": "cudart",
-    "nccl": "nccl",
-    "cudnn": "cudnn",
-    "blas_linkage": "blas",
-    "libstdcxx": "libstdc++",
-}
+
+def blas(profile: Profile) -> Decision[Blas]:
+    match profile.blas:
+        case "none":
+            return Decision("none", "BLAS is hidden from the project, and a link with one stops.")
+        case "mkl" | "openblas" | "blis" | "generic" as vendor:
+            return Decision(vendor, "This BLAS is found when CMake runs, and every link gets it.")
+    # The project finds the other vendors' libraries itself, and verify judges the result.
+    return UNDECIDED
 
 
-def decisions(profile: Profile) -> Iterator[Decision]:
-    yield from _blas(profile)
-    if profile.openmp == "none":
-        reason = "OpenMP is hidden from the project, and a link that asks for it fails."
-        yield Decision("openmp", "none", reason)
-    elif profile.openmp:
-        reason = "FindOpenMP, a bare -fopenmp and the BLAS all get this one runtime."
-        yield Decision("openmp", profile.openmp, reason)
-    yield from _linkages(profile)
-    yield from _system(profile)
-
-
-def _blas(profile: Profile) -> Iterator[Decision]:
+def blas_integers(profile: Profile) -> Decision[Literal[32, 64]]:
     if profile.blas == "none":
-        yield Decision("blas", "none", "BLAS is hidden from the project.")
-        return
-    if profile.blas:
-        yield Decision("blas", profile.blas, "Found when CMake runs, and handed to the project.")
-    if profile.blas_integers:
-        reason = "A caller and a BLAS of different widths give wrong numbers."
-        yield Decision("blas_integers", str(profile.blas_integers), reason)
-    elif profile.blas == "mkl":
-        reason = "MKL must be linked for one width, and the profile names none."
-        yield Decision("blas_integers", "32", reason)
-    if profile.blas == "mkl":
-        yield Decision("blas_link", *_mkl_link(profile))
-    if profile.blas_root:
-        yield Decision("blas_root", profile.blas_root, "The profile names the BLAS's folder.")
+        return UNDECIDED
+    if profile.blas == "mkl" and not profile.blas_integers:
+        return Decision(32, "MKL must be linked for one integer width, and the profile names none.")
+    reason = "A caller and a BLAS with integers of different widths give wrong numbers."
+    return Decision(profile.blas_integers, reason)
 
 
-def _mkl_link(profile: Profile) -> tuple[str, str]:
+def blas_root(profile: Profile) -> Decision[str]:
+    if profile.blas == "none":
+        return UNDECIDED
+    return Decision(profile.blas_root, "The profile names the BLAS's folder.")
+
+
+def mkl_link(profile: Profile) -> Decision[MklLink]:
+    if profile.blas != "mkl":
+        return UNDECIDED
     if profile.blas_link == "single":
-        return "single", "The single dynamic library, pinned to one threading layer."
+        return Decision("single", "MKL's single dynamic library, pinned to one threading layer.")
     if profile.blas_link == "layered":
-        return "layered", "The profile asks for MKL's three layers."
-    if "blas" in (profile.static or ()):
-        return "layered", "The single dynamic library has no static form."
-    if profile.blas_integers == 64:
-        return "layered", "mkl_rt has one integer width for the whole process, and most use 32."
-    if profile.openmp in ("llvm", "intel"):
-        return "layered", (
-            "Only the GNU threading layer stays right beside a loaded libgomp, and only when "
+        reason = "The profile asks for MKL's three layers."
+    elif "blas" in (profile.static or ()):
+        reason = "MKL's single dynamic library has no static form."
+    elif profile.blas_integers == 64:
+        reason = "mkl_rt has one integer width for the whole process, and most use 32."
+    elif profile.openmp in ("llvm", "intel"):
+        reason = (
+            "Only MKL's GNU threading layer stays right beside a loaded libgomp, and only when "
             "linked as a layer does it run on this OpenMP runtime."
         )
-    return "auto", (
-        "The single dynamic library from MKL 2022.1 on. Before that it may load Intel's "
-        "OpenMP runtime unasked, so the layers are linked."
-    )
+    else:
+        return Decision(
+            "auto",
+            "MKL's single dynamic library is linked, unless this MKL is so old that it may load "
+            "Intel's OpenMP runtime unasked. Then its layers are.",
+        )
+    return Decision("layered", reason)
 
 
-def _linkages(profile: Profile) -> Iterator[Decision]:
-    if profile.static is None:
-        return
-    for name, library in LINKAGES.items():
-        is_cuda = library in cuda.LIBRARIES
-        if (is_cuda and profile.cuda == "none") or (library == "blas" and profile.blas == "none"):
-            continue
-        if library in profile.static:
-            yield Decision(name, "static", f"link.static lists {library}.")
-        else:
-            yield Decision(name, "shared", f"link.static does not list {library}.")
+def openmp(profile: Profile) -> Decision[OpenMp]:
+    match profile.openmp:
+        case "none":
+            reason = "OpenMP is hidden from the project, and a link that asks for it stops."
+            return Decision("none", reason)
+        case "gnu" | "llvm" | "intel" as runtime:
+            reason = "FindOpenMP, a bare -fopenmp and the BLAS all get this one OpenMP runtime."
+            return Decision(runtime, reason)
+    return UNDECIDED
 
 
-def _system(profile: Profile) -> Iterator[Decision]:
-    if profile.arch:
-        yield Decision("arch", profile.arch, "A compiler for another CPU stops the configure.")
-    if profile.glibc:
-        reason = "A compiler with a newer glibc gets a warning; verify judges the result."
-        yield Decision("glibc", dotted(profile.glibc[:2]), reason)
-    if profile.page_size:
-        reason = "Segments are aligned for the largest page size."
-        yield Decision("page_size", str(profile.page_size), reason)
+def linkage(profile: Profile, library: str) -> Decision[Linkage]:
+    """`library` is spelled as in `link.static`."""
+    is_absent = profile.cuda == "none" and library in cuda.LIBRARIES
+    if profile.static is None or is_absent or (library == "blas" and profile.blas == "none"):
+        return UNDECIDED
+    if library in profile.static:
+        return Decision("static", f"link.static lists {library}.")
+    return Decision("shared", f"link.static does not list {library}.")
+
+
+def relocations(profile: Profile) -> Decision[Literal["classic"]]:
     if profile.linker and linker_takes(profile.linker, "reloc-0x2a") is False:
         reason = f"{profile.linker.release} refuses the GOTPCRELX relocations of newer assemblers."
-        yield Decision("relocations", "classic", reason)
+        return Decision("classic", reason)
+    return UNDECIDED

@@ -1,14 +1,14 @@
 """One version of a project: what it calls each decision, and which promises it cannot keep."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
 from buildcfg.errors import ProfileError, suggestion
-from buildcfg.plan.cuda import GpuCode
-from buildcfg.plan.model import Decision, Objection, Setting
+from buildcfg.plan.model import Decisions, Objection, Setting
 from buildcfg.plan.project_file import (
     FORMATS,
     FOUND,
@@ -26,36 +26,34 @@ _NEWEST = ("", "master", "main", "develop")
 _LATEST = Version("999!0")
 
 
-class Situation(NamedTuple):
-    """The decisions, as a project file sees them."""
+def _placeholders(decisions: Decisions) -> dict[str, str]:
+    """What a project file can write between braces."""
+    values = {name: decision.text for name, decision in decisions.made()}
+    if gpus := decisions.gpus.value:
+        values["gpus_dotted"] = ";".join(gpu.dotted for gpu in gpus)
+        values["gpus_bare"] = ";".join(gpu.name for gpu in gpus)
+    return values
 
-    values: dict[str, str]
-    gpu_kinds: frozenset[str]
-    capabilities: tuple[str, ...]
 
-    @classmethod
-    def of(cls, decisions: Iterable[Decision], gpus: list[GpuCode]) -> "Situation":
-        values = {decision.name: decision.value for decision in decisions}
-        if "gpus" in values:
-            values["gpus_dotted"] = ";".join(gpu.dotted for gpu in gpus)
-            values["gpus_bare"] = ";".join(f"{gpu.sm}{gpu.suffix}" for gpu in gpus)
-        kinds = {
-            "family": any(gpu.suffix == "f" for gpu in gpus),
-            "suffixed": any(gpu.suffix for gpu in gpus),
-            "two-digit": any(gpu.sm >= 100 for gpu in gpus),
-            "ptx": any(gpu.ptx for gpu in gpus),
-        }
-        return cls(
-            values,
-            frozenset(kind for kind, present in kinds.items() if present),
-            tuple(gpu.capability for gpu in gpus),
-        )
-
-    def answers(self, question: str) -> list[str]:
-        """The most exact first."""
-        if question not in self.values:
-            return ["unset"]
-        return [*(sorted(self.gpu_kinds) if question == "gpus" else [self.values[question]]), "any"]
+def _answers(decisions: Decisions, question: str) -> list[str]:
+    """What `when` and `by` learn about one decision, the most exact answer first."""
+    if question == "cpu_level":
+        cpu = decisions.cpu.value
+        return [cpu.level or "aarch64", "any"] if cpu else ["unset"]
+    decision = getattr(decisions, question)
+    if decision.value is None:
+        return ["unset"]
+    if question != "gpus":
+        return [decision.text, "any"]
+    gpus = decision.value
+    kinds = {
+        "family": any(gpu.suffix == "f" for gpu in gpus),
+        "ptx": any(gpu.ptx for gpu in gpus),
+        "suffixed": any(gpu.suffix for gpu in gpus),
+        "two-digit": any(gpu.sm >= 100 for gpu in gpus),
+        "any": True,
+    }
+    return [kind for kind, is_present in kinds.items() if is_present]
 
 
 class Project(NamedTuple):
@@ -66,20 +64,20 @@ class Project(NamedTuple):
     def label(self) -> str:
         return f"{self.file.name}@{self.version}" if self.version else self.file.name
 
-    def settings(self, situation: Situation) -> dict[str, Setting]:
+    def settings(self, decisions: Decisions) -> dict[str, Setting]:
         """By name. A later entry replaces an earlier one."""
-        settings = (_setting(entry, situation) for entry in self._entries("set", situation))
+        settings = (_setting(entry, decisions) for entry in self._entries("set", decisions))
         return {setting.name: setting for setting in settings if setting}
 
-    def names(self, kind: str, situation: Situation) -> tuple[str, ...]:
-        return tuple(name for entry in self._entries(kind, situation) for name in entry["name"])
+    def names(self, kind: str, decisions: Decisions) -> tuple[str, ...]:
+        return tuple(name for entry in self._entries(kind, decisions) for name in entry["name"])
 
-    def objections(self, situation: Situation) -> Iterator[Objection]:
-        for entry in self._entries("refuse", situation):
+    def objections(self, decisions: Decisions) -> Iterator[Objection]:
+        for entry in self._entries("refuse", decisions):
             yield Objection(
                 entry["rule"], "error", f"{self.label}: {entry['reason']}", entry["fix"]
             )
-        for entry in self._entries("warn", situation):
+        for entry in self._entries("warn", decisions):
             message = f"{self.label}: {entry['reason']}"
             yield Objection(entry["rule"], "warning", message, entry["fix"])
         newest = self.file.newest.release if self.file.newest else ()
@@ -88,8 +86,9 @@ class Project(NamedTuple):
             message = f"{self.label} is unknown: it gets the settings of {self.file.newest}"
             yield Objection("feature-missing", "warning", message, "Verify the build.")
 
-    def _entries(self, kind: str, situation: Situation) -> Iterator[Entry]:
-        cuda = situation.values.get("cuda_version")
+    def _entries(self, kind: str, decisions: Decisions) -> Iterator[Entry]:
+        cuda = decisions.cuda_version.text if decisions.cuda_version.value else None
+        capabilities = [gpu.capability for gpu in sorted(decisions.gpus.value or ())]
         for entry in getattr(self.file, kind):
             asked = entry.get("when", {}).items()
             if (
@@ -97,10 +96,11 @@ class Project(NamedTuple):
                 and _within(cuda, entry.get("cuda_since"), entry.get("cuda_before"))
                 and any(
                     _within(gpu, entry.get("gpu_since"), entry.get("gpu_before"))
-                    for gpu in situation.capabilities or [None]
+                    for gpu in capabilities or (None,)
                 )
+                and ("oldest_gpu" not in entry or [str(entry["oldest_gpu"])] == capabilities[:1])
                 and all(
-                    set(situation.answers(question)) & set(wanted) for question, wanted in asked
+                    set(_answers(decisions, question)) & set(wanted) for question, wanted in asked
                 )
             ):
                 yield entry
@@ -114,30 +114,36 @@ def _within(version: Version | str | None, since: Version | None, before: Versio
     return (not since or since <= version) and (not before or version < before)
 
 
-def _setting(entry: Entry, situation: Situation) -> Setting | None:
+def _setting(entry: Entry, decisions: Decisions) -> Setting | None:
     """None if the entry needs a decision that was not made."""
     value = entry.get("value")
     if "by" in entry:
-        answers = situation.answers(entry["by"])
+        answers = _answers(decisions, entry["by"])
         value = next((entry["values"][a] for a in answers if a in entry["values"]), None)
     if value is None:
         return None
     names = PLACEHOLDER.findall(value)
     if names and names[0] in FOUND:
         return Setting(entry["name"], names[0], entry["reason"], ("cmake",), found=True)
-    if not situation.values.keys() >= set(names):
+    known = _placeholders(decisions) if names else {}
+    if not known.keys() >= set(names):
         return None
     return Setting(
         entry["name"],
-        PLACEHOLDER.sub(lambda match: situation.values[match[1]], value),
+        PLACEHOLDER.sub(lambda match: known[match[1]], value),
         entry["reason"],
         entry.get("formats", FORMATS),
         needs_cmake=entry.get("needs_cmake", ""),
     )
 
 
-def standard_project() -> Project:
-    return load_project("cmake")
+def shipped_cmake_names() -> dict[str, list[str]]:
+    """What each shipped project passes to `project()`. Parsing the files whole would be slow."""
+    lines = {
+        path.stem: re.search(rb"^cmake_names = (.*)", path.read_bytes(), re.MULTILINE)
+        for path in sorted(_SHIPPED.glob("*.toml"))
+    }
+    return {name: re.findall(r'"(.+?)"', line[1].decode()) for name, line in lines.items() if line}
 
 
 def load_project(spelled: str | None) -> Project:

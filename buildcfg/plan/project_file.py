@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from packaging.version import Version
 
 from buildcfg.errors import ProfileError, suggestion
-from buildcfg.plan.cpu import LINKAGES
+from buildcfg.facts.cpus import LEVELS
 from buildcfg.profile.load import read_toml
 from buildcfg.profile.values import text
 from buildcfg.rules import rule_ids
@@ -25,14 +25,16 @@ QUESTIONS: dict[str, tuple[str, ...]] = {
     "blas_link": ("auto", "single", "layered"),
     "openmp": ("gnu", "llvm", "intel", "none"),
     "arch": ("x86_64", "aarch64"),
-    **dict.fromkeys(LINKAGES, ("static", "shared")),
+    "cpu_level": (*LEVELS, "aarch64"),
+    **dict.fromkeys(("cudart", "nccl", "cudnn", "blas_linkage", "libstdcxx"), ("static", "shared")),
 }
 # Placeholders that `gen` fills, and those that flags.cmake fills.
 KNOWN = ("gpus", "gpus_dotted", "gpus_bare", "cuda_version", "cuda_root", "blas_root")
 FOUND = (
     *("nvcc", "toolkit_root", "toolkit_include", "libcuda_library", "nvml_library"),
     *("cudart_library", "nccl_library", "cudnn_library", "openmp_library"),
-    *("blas_libraries", "blas_include", "mkl_root", "mkl_single"),
+    *("blas_libraries", "blas_include", "lapack_libraries", "mkl_root", "mkl_single"),
+    "mkl_threading",
 )
 QUIRKS = ("enable-cuda-first", "own-blas", "own-nccl", "own-cudnn", "reads-environment")
 FORMATS = ("cmake", "env")
@@ -97,9 +99,9 @@ def _several(read: Reader) -> Reader:
 
 def _one_of(valid: Collection[str]) -> Reader:
     def read(value: object) -> str:
-        if text(value) not in valid:
+        if text(value).lower() not in valid:
             raise ValueError(f"unknown value {text(value)!r}; {suggestion(text(value), valid)}")
-        return text(value)
+        return text(value).lower()
 
     return read
 
@@ -166,7 +168,7 @@ _QUESTION_READERS = {question: _several(_one_of(_answers(question))) for questio
 _WHEN: dict[str, Reader] = {
     "when": lambda table: _table(table, _QUESTION_READERS),
     **dict.fromkeys(("since", "before", "cuda_since", "cuda_before"), _version),
-    **dict.fromkeys(("gpu_since", "gpu_before"), _version),
+    **dict.fromkeys(("gpu_since", "gpu_before", "oldest_gpu"), _version),
 }
 _finding = _entries({"rule": _one_of(rule_ids()), "reason": text, "fix": text})
 _FILE: dict[str, Reader] = {

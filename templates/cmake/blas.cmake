@@ -1,5 +1,6 @@
-# Finding the BLAS. Sets BUILDCFG_FOUND_BLAS_LIBRARIES and BUILDCFG_FOUND_BLAS_INCLUDE.
+# Finding the BLAS, and leading the project's own search to it.
 
+# Sets `result` to a file of the BLAS, or stops. The further arguments start with its NAMES.
 function(buildcfg_find_blas_file result what)
   buildcfg_find_library(library ROOT "${BUILDCFG_BLAS_ROOT}" ${ARGN})
   if(NOT library)
@@ -8,14 +9,17 @@ function(buildcfg_find_blas_file result what)
       set(where " under ${BUILDCFG_BLAS_ROOT}")
     endif()
     list(GET ARGN 1 name)
-    message(FATAL_ERROR "buildcfg: the profile asks for ${what}, but ${name} was not found${where}."
+    message(
+      FATAL_ERROR
+      "buildcfg: the profile asks for ${what}, but ${name} was not found${where}."
       " Install it, and name its prefix with CMAKE_PREFIX_PATH, -DBUILDCFG_BLAS_ROOT=<folder> or "
-      "blas.root.")
+      "blas.root."
+    )
   endif()
   set(${result} "${library}" PARENT_SCOPE)
 endfunction()
 
-# The header that belongs to a library: the nearest one above it. Debian keeps each threading
+# Sets `result` to the header that belongs to a library: the nearest one above it. Debian keeps each threading
 # variant in a folder of the same name under lib/ and include/.
 function(buildcfg_header_of result library header)
   get_filename_component(real "${library}" REALPATH)
@@ -33,137 +37,84 @@ function(buildcfg_header_of result library header)
   set(${result} "${found}" PARENT_SCOPE)
 endfunction()
 
-# OpenBLAS, BLIS, or a generic libblas.
-function(buildcfg_find_plain_blas)
-  string(REPLACE generic blas stem ${BUILDCFG_BLAS})
-  set(names lib${stem})
-  set(what "${BUILDCFG_BLAS}")
-  if(BUILDCFG_BLAS_INTEGERS STREQUAL "64")
-    set(what "${what} with 64-bit integers")
-    set(names lib${stem}64 lib${stem}_64 lib${stem}64_)
-    # Spack's 64-bit builds keep the plain name, and only the header tells.
-    if(NOT stem STREQUAL "blas")
-      list(APPEND names lib${stem})
-    endif()
+# The guard links the BLAS as -lbuildcfg_blas, a linker script. The project sees only real files,
+# so that nothing of buildcfg's gets into the .pc files and CMake packages that it exports.
+function(buildcfg_use_blas)
+  if(BUILDCFG_BLAS STREQUAL "mkl")
+    buildcfg_find_mkl()
+  else()
+    buildcfg_find_plain_blas()
   endif()
-  set(extensions .so .a)
-  if(BUILDCFG_BLAS_LINKAGE STREQUAL "static")
-    set(extensions .a)
-  elseif(BUILDCFG_BLAS_LINKAGE STREQUAL "shared")
-    set(extensions .so)
+  buildcfg_get(blas_libraries blas_include)
+  list(FILTER blas_libraries INCLUDE REGEX "^/")
+  list(GET blas_libraries 0 library)
+  get_filename_component(folder "${library}" DIRECTORY)
+  if(DEFINED _BUILDCFG_BLAS AND NOT _BUILDCFG_BLAS STREQUAL folder)
+    message(
+      FATAL_ERROR
+      "buildcfg: this build folder was made for the BLAS in ${_BUILDCFG_BLAS}, "
+      "not for that in ${folder}. Delete CMakeCache.txt, or configure in a fresh build folder."
+    )
   endif()
-  set(files "")
-  foreach(extension IN LISTS extensions)
-    list(TRANSFORM names APPEND ${extension} OUTPUT_VARIABLE more)
-    list(APPEND files ${more})
+  set(_BUILDCFG_BLAS "${folder}" CACHE INTERNAL "The BLAS of this build folder")
+  string(REGEX REPLACE "^.*/lib([^/]+)\\.(a|so[.0-9]*)$" "\\1" name "${library}")
+  buildcfg_set(blas_name ${name})
+  buildcfg_append(own_files ${blas_libraries})
+  buildcfg_add_run_path(blas_run_path ${blas_libraries})
+  buildcfg_make_findable("${folder}")
+
+  # FindBLAS keeps a cache entry for each name that it tries. A preset BLAS_LIBRARIES would make
+  # some projects skip the code that learns the integer width.
+  set(names blas openblas blis flexiblas)
+  if(BUILDCFG_BLAS_INTEGERS STREQUAL "64" AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.22)
+    set(
+      names
+      blas64
+      openblas64
+      openblas_64
+      flexiblas64
+      blis
+    )
+  endif()
+  buildcfg_preset_blas("${library}" ${names})
+  foreach(name IN LISTS names)
+    set(BLAS_${name}_WORKS 1 CACHE INTERNAL "Set by buildcfg")
+    set(BLAS_${name}_deps_WORKS 1 CACHE INTERNAL "Set by buildcfg")
   endforeach()
-  # Debian's shared OpenMP variant is tied to libgomp, but its archive takes any runtime.
-  set(threads pthread serial openmp)
-  if(_buildcfg_openmp STREQUAL "gnu"
-     OR (BUILDCFG_BLAS_LINKAGE STREQUAL "static" AND NOT _buildcfg_openmp STREQUAL "none"))
-    set(threads openmp pthread serial)
-  endif()
-  set(variant "lib/${CMAKE_LIBRARY_ARCHITECTURE}/${stem}")
-  list(TRANSFORM threads PREPEND "${variant}-" OUTPUT_VARIABLE variants)
-  if(BUILDCFG_BLAS_INTEGERS STREQUAL "64")
-    list(TRANSFORM threads PREPEND "${variant}64-")
-    list(PREPEND variants ${threads})
-  endif()
-  buildcfg_find_blas_file(library "${what}" NAMES ${files} SUFFIXES ${variants}
-    HINTS $ENV{CONDA_PREFIX})
-  if(NOT stem STREQUAL "blas")
-    buildcfg_check_blas_width("${library}")
-    set(BUILDCFG_FOUND_BLAS_INCLUDE "${include}" PARENT_SCOPE)
-  endif()
-  if(library MATCHES "\\.a$")
-    buildcfg_add_archive_needs(library)
-  elseif(DEFINED BUILDCFG_OPENMP AND NOT stem STREQUAL "blas")
-    buildcfg_check_blas_runtime("${library}")
-  endif()
-  set(BUILDCFG_FOUND_BLAS_LIBRARIES "${library}" PARENT_SCOPE)
-endfunction()
 
-# Sets `include` to the folder of the library's header, if it has one.
-function(buildcfg_check_blas_width library)
-  set(width 32)
-  if(library MATCHES "64_?\\.(so|a)$")
-    set(width 64)
-  endif()
-  string(REPLACE "openblas*.h" openblas_config.h name "${BUILDCFG_BLAS}*.h")
-  buildcfg_header_of(header "${library}" "${name}")
-  get_filename_component(include "${header}" DIRECTORY)
-  set(include "${include}" PARENT_SCOPE)
-  if(header AND width EQUAL 32)
-    buildcfg_cc(-x c -std=gnu99 -E -dM "${header}")
-    if(cc_output MATCHES "#define (OPENBLAS_USE64BITINT|BLIS_BLAS_INT_TYPE_SIZE 64)")
-      set(width 64)
-    endif()
-  endif()
-  if(DEFINED BUILDCFG_BLAS_INTEGERS AND NOT width EQUAL BUILDCFG_BLAS_INTEGERS)
-    message(FATAL_ERROR "buildcfg: ${library} has ${width}-bit integers, but the profile needs "
-      "${BUILDCFG_BLAS_INTEGERS}. Name another build with blas.root, or change blas.integers.")
+  set(implicit ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES} ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
+  if(blas_include AND NOT blas_include IN_LIST implicit)
+    buildcfg_offer(CMAKE_INCLUDE_PATH "${blas_include}" ${CMAKE_INCLUDE_PATH})
+    include_directories(SYSTEM "${blas_include}")
+    buildcfg_append(blas_flags -isystem "${blas_include}")
   endif()
 endfunction()
 
-function(buildcfg_refuse_blas_runtime library runtime)
-  message(FATAL_ERROR "buildcfg: ${library} needs ${runtime}, but the profile's openmp.runtime is "
-    "${BUILDCFG_OPENMP}. Name a build of it without OpenMP in blas.root, or change the runtime.")
-endfunction()
-
-# A shared BLAS brings the runtime that it was linked with, whatever the project links.
-function(buildcfg_check_blas_runtime library)
-  execute_process(COMMAND "${CMAKE_OBJDUMP}" -p "${library}" OUTPUT_VARIABLE headers ERROR_QUIET)
-  if(headers MATCHES "NEEDED +(lib(gomp|omp|iomp5)[^\n]*)")
-    set(runtime "${CMAKE_MATCH_1}")
-    get_filename_component(folder "${library}" DIRECTORY)
-    buildcfg_runtime_kind(named "${_buildcfg_folder}/${runtime}")
-    buildcfg_runtime_kind(beside "${folder}/${runtime}")
-    if(NOT BUILDCFG_OPENMP MATCHES "^(${named}|${beside})$")
-      buildcfg_refuse_blas_runtime("${library}" "${runtime}")
-    endif()
-  endif()
-endfunction()
-
-# An archive does not name what it needs, but its imports show it.
-function(buildcfg_add_archive_needs variable)
-  set(archive "${${variable}}")
-  # nm takes seconds on OpenBLAS.
-  execute_process(COMMAND env LC_ALL=C grep -aoF -e GOMP_ -e __kmpc_ -e _gfortran_ "${archive}"
-    OUTPUT_VARIABLE imports)
-  set(needs "")
-  if(imports MATCHES "GOMP|kmpc")
-    if(_buildcfg_openmp STREQUAL "none")
-      buildcfg_refuse_blas_runtime("${archive}" "OpenMP")
-    elseif(_buildcfg_openmp STREQUAL "gnu" AND imports MATCHES "kmpc")
-      buildcfg_refuse_blas_runtime("${archive}" "LLVM's or Intel's runtime")
-    endif()
-    buildcfg_find_openmp()
-    list(APPEND needs "${BUILDCFG_FOUND_OPENMP_LIBRARY}")
-  endif()
-  if(imports MATCHES "gfortran")
-    buildcfg_compiler_library(fortran libgfortran.so.5)
-    # Only LAPACK uses it, so a project that calls BLAS alone must not come to need it.
-    if(fortran)
-      list(APPEND needs -Wl,--push-state,--as-needed "${fortran}" -Wl,--pop-state)
-    endif()
-  endif()
-  set(${variable} "${archive}" ${needs} -lpthread -lm PARENT_SCOPE)
-endfunction()
-
-# A project that links -llapack, -lblas or the vendor's library by name would get the system's, and
-# so a second BLAS, or an mkl_rt that chooses its own threading.
-macro(buildcfg_use_blas)
-  set(_buildcfg_files ${BUILDCFG_FOUND_BLAS_LIBRARIES})
-  list(FILTER _buildcfg_files EXCLUDE REGEX "^-Wl,|libgfortran")
-  set(_buildcfg_names_mkl mkl_rt cblas lapack)
-  set(_buildcfg_names_openblas openblas cblas lapack)
-  set(_buildcfg_names_blis blis)
-  foreach(_buildcfg_name IN ITEMS blas ${_buildcfg_names_${BUILDCFG_BLAS}})
-    buildcfg_redirect(lib${_buildcfg_name}.so ${_buildcfg_files})
+# Makes FindBLAS take `library` for each of the further names.
+function(buildcfg_preset_blas library)
+  foreach(name IN LISTS ARGN)
+    set(BLAS_${name}_LIBRARY "${library}" CACHE FILEPATH "Set by buildcfg" FORCE)
   endforeach()
-  buildcfg_add_build_run_path(_buildcfg_files)
-  if(BUILDCFG_FOUND_BLAS_INCLUDE)
-    list(PREPEND CMAKE_INCLUDE_PATH "${BUILDCFG_FOUND_BLAS_INCLUDE}")
-    include_directories(SYSTEM "${BUILDCFG_FOUND_BLAS_INCLUDE}")
+endfunction()
+
+# Stops if a directory asked FindBLAS for the other integer width. Its code then calls with that.
+function(buildcfg_check_asked_width directory)
+  get_directory_property(vendor DIRECTORY "${directory}" DEFINITION BLA_VENDOR)
+  get_directory_property(size DIRECTORY "${directory}" DEFINITION BLA_SIZEOF_INTEGER)
+  set(other "^(4 .*|.* .*_64lp.*)$")
+  if(BUILDCFG_BLAS_INTEGERS STREQUAL "32")
+    set(other "^(8 .*|.* .*ilp.*)$")
   endif()
-endmacro()
+  if(
+    DEFINED BUILDCFG_BLAS_INTEGERS
+    AND "${size} ${vendor}" MATCHES "${other}"
+    AND NOT _buildcfg_text_profile MATCHES "\nrule = \"blas-integers\""
+  )
+    message(
+      FATAL_ERROR
+      "buildcfg: ${directory} sets BLA_VENDOR to '${vendor}' and "
+      "BLA_SIZEOF_INTEGER to '${size}', but blas.integers is ${BUILDCFG_BLAS_INTEGERS}. Choose that "
+      "width in the project's options, or change blas.integers."
+    )
+  endif()
+endfunction()

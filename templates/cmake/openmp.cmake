@@ -1,6 +1,7 @@
 # The one OpenMP runtime.
 
-# gnu, llvm or intel: what a runtime really is. Debian and conda link all three names to libomp.
+# Sets `result` to what a runtime really is: gnu, llvm or intel. Debian and conda-forge link the
+# other names to libomp.
 function(buildcfg_runtime_kind result library)
   get_filename_component(library "${library}" REALPATH)
   get_filename_component(name "${library}" NAME)
@@ -13,7 +14,7 @@ function(buildcfg_runtime_kind result library)
   set(${result} ${kind} PARENT_SCOPE)
 endfunction()
 
-# Sets _buildcfg_openmp to the promised runtime or, with no promise, to the compiler's own.
+# Finds `runtime`: the promised kind or, with no promise, the compiler's own.
 function(buildcfg_choose_openmp)
   set(compiler_kind gnu)
   if("${CMAKE_C_COMPILER_ID} ${CMAKE_CXX_COMPILER_ID}" MATCHES "Intel")
@@ -22,73 +23,90 @@ function(buildcfg_choose_openmp)
     set(compiler_kind llvm)
   endif()
   if(BUILDCFG_OPENMP STREQUAL "gnu" AND NOT compiler_kind STREQUAL "gnu")
-    message(FATAL_ERROR "buildcfg: the profile asks for GNU's libgomp, but this compiler makes "
+    message(
+      FATAL_ERROR
+      "buildcfg: the profile asks for GNU's libgomp, but this compiler makes "
       "OpenMP code only for LLVM's and Intel's runtimes. Build with gcc, or use --openmp "
-      "${compiler_kind}.")
+      "${compiler_kind}."
+    )
   endif()
-  set(_buildcfg_openmp ${compiler_kind} PARENT_SCOPE)
+  buildcfg_set(compiler_kind ${compiler_kind})
+  buildcfg_set(runtime ${compiler_kind})
   if(DEFINED BUILDCFG_OPENMP)
-    set(_buildcfg_openmp ${BUILDCFG_OPENMP} PARENT_SCOPE)
+    buildcfg_set(runtime ${BUILDCFG_OPENMP})
   endif()
 endfunction()
 
-# Sets BUILDCFG_FOUND_OPENMP_LIBRARY.
+# Finds `openmp_library`.
 function(buildcfg_find_openmp)
-  set(stems gnu libgomp llvm libomp intel libiomp5)
-  list(FIND stems ${_buildcfg_openmp} at)
+  buildcfg_get(runtime mkl_root)
+  set(
+    stems
+    gnu
+    libgomp
+    llvm
+    libomp
+    intel
+    libiomp5
+  )
+  list(FIND stems ${runtime} at)
   math(EXPR at "${at} + 1")
   list(GET stems ${at} stem)
   set(library "")
-  if(NOT BUILDCFG_OPENMP_ROOT AND NOT _buildcfg_openmp STREQUAL "intel")
+  if(NOT BUILDCFG_OPENMP_ROOT AND NOT runtime STREQUAL "intel")
     buildcfg_compiler_library(library ${stem}.so)
   endif()
   # Intel's runtime lies beside MKL, or in the compiler folder of the same installation.
-  set(mkl "${BUILDCFG_FOUND_MKL_ROOT}")
-  if(NOT library AND mkl)
-    buildcfg_first_file(library "${mkl}/lib/${stem}.so" "${mkl}/../lib/intel64/${stem}.so"
-      "${mkl}/../../compiler/latest/lib/${stem}.so")
+  if(NOT library AND mkl_root)
+    buildcfg_first_file(library "${mkl_root}/lib/${stem}.so" "${mkl_root}/../lib/intel64/${stem}.so"
+      "${mkl_root}/../../compiler/latest/lib/${stem}.so"
+      "${mkl_root}/../../compiler/latest/linux/compiler/lib/intel64_lin/${stem}.so"
+    )
   endif()
   if(NOT library OR BUILDCFG_OPENMP_ROOT)
     buildcfg_find_library(library ROOT "${BUILDCFG_OPENMP_ROOT}"
       NAMES ${stem}.so ${stem}.so.5 ${stem}.so.1 SUFFIXES lib/intel64
-      HINTS $ENV{CMPLR_ROOT} $ENV{CONDA_PREFIX} PATHS /opt/intel/oneapi/compiler/latest)
+      HINTS $ENV{CMPLR_ROOT} $ENV{CONDA_PREFIX} PATHS /opt/intel/oneapi/compiler/latest
+    )
   endif()
   set(fix "Install it, name its prefix with -DBUILDCFG_OPENMP_ROOT=<folder>")
   if(NOT library)
-    message(FATAL_ERROR "buildcfg: the OpenMP runtime ${stem} was not found. ${fix}, "
-      "or change openmp.runtime.")
+    message(
+      FATAL_ERROR
+      "buildcfg: the OpenMP runtime ${stem} was not found. ${fix}, "
+      "or change openmp.runtime."
+    )
   endif()
   buildcfg_runtime_kind(kind "${library}")
   if(DEFINED BUILDCFG_OPENMP AND NOT kind STREQUAL BUILDCFG_OPENMP)
-    message(FATAL_ERROR "buildcfg: the profile asks for the ${BUILDCFG_OPENMP} OpenMP runtime, but "
-      "${library} is only a link to the ${kind} one. ${fix}, or use --openmp ${kind}.")
+    message(
+      FATAL_ERROR
+      "buildcfg: the profile asks for the ${BUILDCFG_OPENMP} OpenMP runtime, but "
+      "${library} is only a link to the ${kind} one. ${fix}, or use --openmp ${kind}."
+    )
   endif()
-  set(BUILDCFG_FOUND_OPENMP_LIBRARY "${library}" PARENT_SCOPE)
+  buildcfg_set(openmp_library "${library}")
+  buildcfg_append(own_files "${library}")
+  buildcfg_add_run_path(openmp_run_path "${library}")
+  buildcfg_alias(lib/${stem}.so "${library}")
+  # LLVM's and Intel's runtimes serve each other's code and GNU's, but GNU's serves only its own.
+  if(DEFINED BUILDCFG_OPENMP AND NOT runtime STREQUAL "gnu")
+    foreach(name IN ITEMS libgomp.so libomp.so libiomp5.so)
+      buildcfg_alias(lib/${name} "${library}")
+    endforeach()
+  endif()
 endfunction()
 
-# A bare -fopenmp makes the compiler link its own runtime by name, so every name leads to ours.
-macro(buildcfg_use_openmp)
-  foreach(_buildcfg_name IN ITEMS libgomp.so libomp.so libiomp5.so)
-    if(BUILDCFG_OPENMP STREQUAL "none")
-      buildcfg_write("${_buildcfg_folder}/lib/${_buildcfg_name}"
-        "ASSERT(0, \"buildcfg: this target links OpenMP, but openmp.runtime is none\");\n")
-    else()
-      buildcfg_alias(lib/${_buildcfg_name} "${BUILDCFG_FOUND_OPENMP_LIBRARY}")
-    endif()
-  endforeach()
+function(buildcfg_use_openmp)
+  buildcfg_choose_openmp()
   if(BUILDCFG_OPENMP STREQUAL "none")
-    variable_watch(CMAKE_DISABLE_FIND_PACKAGE_OpenMP buildcfg_explain_no_openmp)
-  else()
-    buildcfg_add_build_run_path(BUILDCFG_FOUND_OPENMP_LIBRARY)
-  endif()
-endmacro()
-
-# Called when find_package(OpenMP) reads the switch, and so just before it fails if REQUIRED.
-function(buildcfg_explain_no_openmp variable access value file)
-  get_property(explained GLOBAL PROPERTY BUILDCFG_EXPLAINED_OPENMP)
-  if(NOT explained AND NOT file STREQUAL _buildcfg_file)
-    set_property(GLOBAL PROPERTY BUILDCFG_EXPLAINED_OPENMP ON)
-    message(NOTICE "buildcfg: OpenMP is hidden, because the profile's openmp.runtime is none. "
-      "A project that requires it stops here; for such a project use --openmp gnu, llvm or intel.")
+    message(
+      STATUS
+      "buildcfg: OpenMP is hidden, because the profile's openmp.runtime is none. "
+      "A project that requires it stops; for such a project use --openmp gnu, llvm or intel."
+    )
+  elseif(DEFINED BUILDCFG_OPENMP AND NOT BUILDCFG_BLAS STREQUAL "mkl")
+    # With MKL the search waits, since Intel's runtime may lie beside it.
+    buildcfg_find_openmp()
   endif()
 endfunction()

@@ -1,8 +1,13 @@
-# Sets a cache entry, and stops if something else has given the variable another value.
+# The project's variables.
+
+# Sets a cache entry, and stops if the user has given the variable another value.
 function(buildcfg_pin name wanted)
-  if(_buildcfg_pin_as_variable)
-    set_property(GLOBAL APPEND PROPERTY BUILDCFG_OMITTED ${name})
-    set_property(GLOBAL PROPERTY BUILDCFG_OMITTED_${name} "${wanted}")
+  if(name STREQUAL "CMAKE_CUDA_ARCHITECTURES" AND DEFINED BUILDCFG_GPUS)
+    buildcfg_pin_gpus("${wanted}")
+    return()
+  elseif(pin_as_variable)
+    buildcfg_append(omitted ${name})
+    buildcfg_offer(${name} ${wanted})
     return()
   endif()
   set(type STRING)
@@ -15,40 +20,42 @@ function(buildcfg_pin name wanted)
       set(given OFF)
     endif()
   endif()
+  # An empty value and a failed search are nobody's choice. What the project forced into the cache
+  # in an earlier configure, it will force again, and the guard deals with it.
   get_property(help CACHE ${name} PROPERTY HELPSTRING)
-  # An empty value, a failed search and CMake's own default for the GPUs are nobody's choice.
-  if(NOT (given STREQUAL wanted OR given MATCHES "^(.*NOTFOUND)?$"
-          OR help STREQUAL "CUDA architectures" OR _buildcfg_pin_again))
+  if(NOT "${${name}}" STREQUAL "$CACHE{${name}}")
+    set(fix "The project or a toolchain file sets it: put that under if(NOT DEFINED ${name})")
+  elseif(_BUILDCFG_WAS_CONFIGURED AND NOT help MATCHES "on the command line|Set by buildcfg")
+    set(given "")
+  else()
     set(fix "Drop -D${name} and configure in a fresh build folder")
-    if(NOT "${${name}}" STREQUAL "$CACHE{${name}}")
-      set(fix "The project or a toolchain file sets it: put that under if(NOT DEFINED ${name})")
-    endif()
-    message(FATAL_ERROR "buildcfg: ${name} is '${given}', but the profile needs '${wanted}'. "
-      "${fix}, or change the profile.")
+  endif()
+  if(NOT given STREQUAL wanted AND NOT given MATCHES "^(.*NOTFOUND)?$")
+    message(
+      FATAL_ERROR
+      "buildcfg: ${name} is '${given}', but the profile needs '${wanted}'. "
+      "${fix}, or change the profile."
+    )
   endif()
   set(${name} "${wanted}" CACHE ${type} "Set by buildcfg" FORCE)
 endfunction()
 
+# Pins a variable to something that was found, if it was.
 function(buildcfg_pin_found name found)
-  if(NOT "${BUILDCFG_FOUND_${found}}" STREQUAL "")
-    buildcfg_pin(${name} "${BUILDCFG_FOUND_${found}}")
+  buildcfg_get(${found})
+  if(NOT "${${found}}" STREQUAL "")
+    buildcfg_pin(${name} "${${found}}")
   endif()
 endfunction()
 
 function(buildcfg_need_cmake version name)
   if(CMAKE_VERSION VERSION_LESS version)
-    message(FATAL_ERROR "buildcfg: CMake ${CMAKE_VERSION} ignores ${name}, which the profile "
-      "needs. Use CMake ${version} or later.")
+    message(
+      FATAL_ERROR
+      "buildcfg: CMake ${CMAKE_VERSION} ignores ${name}, which the profile needs. "
+      "Use CMake ${version} or later."
+    )
   endif()
-endfunction()
-
-# A project caches what it found under the old profile, and no setting can take that back.
-function(buildcfg_check_cache)
-  if(DEFINED BUILDCFG_DIGEST AND NOT BUILDCFG_DIGEST STREQUAL _buildcfg_digest)
-    message(FATAL_ERROR "buildcfg: the cache in this build folder is stale: it was made with "
-      "another profile. Delete CMakeCache.txt, or configure in a fresh build folder.")
-  endif()
-  set(BUILDCFG_DIGEST "${_buildcfg_digest}" CACHE INTERNAL "The profile of this build folder")
 endfunction()
 
 # A -D option may name a folder only where the profile names none, or the same one.
@@ -58,8 +65,11 @@ function(buildcfg_check_root option decision)
     get_filename_component(wanted "${${decision}}" REALPATH)
     string(FIND "${given}/" "${wanted}/" at)
     if(NOT at EQUAL 0)
-      message(FATAL_ERROR "buildcfg: ${option} is '${given}', but the profile names '${wanted}'. "
-        "Drop -D${option} and configure in a fresh build folder, or change the profile.")
+      message(
+        FATAL_ERROR
+        "buildcfg: ${option} is '${given}', but the profile names '${wanted}'. "
+        "Drop -D${option} and configure in a fresh build folder, or change the profile."
+      )
     endif()
   endif()
 endfunction()

@@ -1,5 +1,6 @@
 # Finding the CUDA toolkit, in the layouts of NVIDIA's installers, conda, pip and Debian.
 
+# Sets `result` to the release of an nvcc, such as 12.4, or to nothing for another program.
 function(buildcfg_nvcc_version result nvcc)
   execute_process(COMMAND "${nvcc}" --version OUTPUT_VARIABLE text ERROR_QUIET)
   set(${result} "" PARENT_SCOPE)
@@ -18,16 +19,20 @@ function(buildcfg_judge_toolkit version)
   endif()
 endfunction()
 
+# Stops if the profile rules out this version of the toolkit, which `path` has.
 function(buildcfg_require_toolkit path version)
   buildcfg_judge_toolkit("${version}")
   if(misfit)
-    message(FATAL_ERROR "buildcfg: ${path} is CUDA ${version}, but ${misfit}. Name the right "
+    message(
+      FATAL_ERROR
+      "buildcfg: ${path} is CUDA ${version}, but ${misfit}. Name the right "
       "toolkit with -DCUDAToolkit_ROOT=<folder> in a fresh build folder, drop any other "
-      "CMAKE_CUDA_COMPILER, CUDACXX or cuda.root, or change the profile.")
+      "CMAKE_CUDA_COMPILER, CUDACXX or cuda.root, or change the profile."
+    )
   endif()
 endfunction()
 
-# The version that a toolkit's cuda.h states, or nothing.
+# Sets `result` to the version that a toolkit's cuda.h states, or to nothing.
 function(buildcfg_header_version result root)
   set(${result} "" PARENT_SCOPE)
   buildcfg_first_file(header "${root}/include/cuda.h" "${root}/targets/*/include/cuda.h")
@@ -39,12 +44,19 @@ function(buildcfg_header_version result root)
   endif()
 endfunction()
 
-# The folders that may hold a toolkit, best first, each with `suffix`. ARGN ranks after CUDA_HOME.
+# Sets `result` to the folders that may hold a toolkit, best first, each followed by `suffix`. The
+# further arguments are folders that rank after CUDA_HOME.
 function(buildcfg_toolkit_places result suffix)
   string(REPLACE ":" ";" listed "$ENV{CMAKE_PREFIX_PATH}")
   set(named $ENV{CUDA_PATH} $ENV{CUDA_HOME})
-  set(general ${CMAKE_PREFIX_PATH} ${listed} $ENV{CONDA_PREFIX}
-    "/usr/local/cuda-${BUILDCFG_CUDA_VERSION}" /usr/local/cuda)
+  set(
+    general
+    ${CMAKE_PREFIX_PATH}
+    ${listed}
+    $ENV{CONDA_PREFIX}
+    "/usr/local/cuda-${BUILDCFG_CUDA_VERSION}"
+    /usr/local/cuda
+  )
   list(TRANSFORM named APPEND "${suffix}")
   list(TRANSFORM general APPEND "${suffix}")
   set(${result} ${named} ${ARGN} ${general} PARENT_SCOPE)
@@ -58,6 +70,19 @@ function(buildcfg_find_nvcc root)
   set(named "$ENV{CUDACXX}")
   if(CMAKE_CUDA_COMPILER)
     list(GET CMAKE_CUDA_COMPILER 0 named)
+  endif()
+  # A project's own choice, which no cache holds, gives way to the profile's toolkit.
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  if(
+    toolkit_promised
+    AND NOT "${CMAKE_CUDA_COMPILER}" STREQUAL "$CACHE{CMAKE_CUDA_COMPILER}"
+    AND NOT "CUDA" IN_LIST languages
+  )
+    buildcfg_nvcc_version(version "${named}")
+    if(version OR (named MATCHES "nvcc$" AND NOT EXISTS "${named}"))
+      set(named "$CACHE{CMAKE_CUDA_COMPILER}")
+      set(replaces_own_nvcc ON PARENT_SCOPE)
+    endif()
   endif()
   if(named)
     get_filename_component(named "${named}" PROGRAM PROGRAM_ARGS ignored)
@@ -89,28 +114,37 @@ function(buildcfg_find_nvcc root)
   endforeach()
 endfunction()
 
-# Headers or stubs alone serve a project that compiles no GPU code.
+# Sets `result` to a toolkit with no nvcc. Headers or stubs alone serve a project that compiles no GPU code.
 function(buildcfg_root_without_nvcc result)
   buildcfg_toolkit_places(roots "")
   foreach(root IN LISTS roots)
     buildcfg_header_version(version "${root}")
     buildcfg_judge_toolkit("${version}")
     buildcfg_first_file(stub
-      "${root}/lib*/stubs/libcuda.so" "${root}/targets/*/lib/stubs/libcuda.so")
-    if(IS_ABSOLUTE "${root}" AND NOT EXISTS "${root}/bin/nvcc"
-       AND ((version AND NOT misfit) OR (stub AND NOT version)))
+      "${root}/lib*/stubs/libcuda.so" "${root}/targets/*/lib/stubs/libcuda.so"
+    )
+    if(
+      IS_ABSOLUTE "${root}"
+      AND NOT EXISTS "${root}/bin/nvcc"
+      AND ((version AND NOT misfit) OR (stub AND NOT version))
+    )
       set(${result} "${root}" PARENT_SCOPE)
       return()
     endif()
   endforeach()
 endfunction()
 
+# Sets `result` to the folder of the toolkit that an nvcc belongs to.
 function(buildcfg_root_of_nvcc result nvcc)
   get_filename_component(root "${nvcc}" REALPATH)
   get_filename_component(root "${root}/../.." ABSOLUTE)
   # A wrapper, such as ccache's, lies elsewhere, but the real nvcc says where it is.
   if(NOT EXISTS "${root}/include/cuda.h" AND NOT EXISTS "${root}/targets")
-    execute_process(COMMAND "${nvcc}" --dryrun -E -x cu /dev/null OUTPUT_QUIET ERROR_VARIABLE steps)
+    execute_process(
+      COMMAND "${nvcc}" --dryrun -E -x cu /dev/null
+      OUTPUT_QUIET
+      ERROR_VARIABLE steps
+    )
     if(steps MATCHES " _HERE_=([^\n]+)")
       get_filename_component(root "${CMAKE_MATCH_1}/.." ABSOLUTE)
     endif()
@@ -118,19 +152,33 @@ function(buildcfg_root_of_nvcc result nvcc)
   set(${result} "${root}" PARENT_SCOPE)
 endfunction()
 
-# Runs before project(), which may enable CUDA. Sets BUILDCFG_FOUND_NVCC and _TOOLKIT_ROOT.
+# Runs before project(), which may enable CUDA. Finds `nvcc` and `toolkit_root`.
 function(buildcfg_find_toolkit)
   set(root "$ENV{CUDAToolkit_ROOT}")
-  foreach(variable IN ITEMS
-          CUDA_TOOLKIT_ROOT_DIR _BUILDCFG_TOOLKIT CUDAToolkit_ROOT BUILDCFG_CUDA_ROOT)
+  foreach(
+    variable
+    IN
+    ITEMS CUDA_TOOLKIT_ROOT_DIR _BUILDCFG_TOOLKIT CUDAToolkit_ROOT BUILDCFG_CUDA_ROOT
+  )
     if(${variable})
       set(root "${${variable}}")
     endif()
   endforeach()
   if(root AND NOT IS_DIRECTORY "${root}")
-    message(FATAL_ERROR "buildcfg: the CUDA toolkit's folder ${root} does not exist. "
-      "Correct cuda.root or CUDAToolkit_ROOT.")
+    message(
+      FATAL_ERROR
+      "buildcfg: the CUDA toolkit's folder ${root} does not exist. "
+      "Correct cuda.root or CUDAToolkit_ROOT."
+    )
   endif()
+  set(toolkit_promised "")
+  if(root OR DEFINED BUILDCFG_CUDA_VERSION OR DEFINED BUILDCFG_CUDA_NEWEST)
+    set(toolkit_promised yes)
+  endif()
+  if(NOT DEFINED _BUILDCFG_TOOLKIT_PROMISED)
+    set(_BUILDCFG_TOOLKIT_PROMISED "${toolkit_promised}" CACHE INTERNAL "No other toolkit will do")
+  endif()
+  set(toolkit_promised "${_BUILDCFG_TOOLKIT_PROMISED}")
   buildcfg_find_nvcc("${root}")
   if(nvcc AND NOT root)
     buildcfg_root_of_nvcc(root "${nvcc}")
@@ -138,115 +186,56 @@ function(buildcfg_find_toolkit)
     buildcfg_root_without_nvcc(root)
   endif()
   set(wanted "${BUILDCFG_CUDA_VERSION}")
-  if(DEFINED BUILDCFG_CUDA_NEWEST AND DEFINED BUILDCFG_GPUS
-     AND NOT CMAKE_CUDA_COMPILER AND "$ENV{CUDACXX}" STREQUAL "")
+  if(
+    DEFINED BUILDCFG_CUDA_NEWEST
+    AND DEFINED BUILDCFG_GPUS
+    AND NOT CMAKE_CUDA_COMPILER
+    AND "$ENV{CUDACXX}" STREQUAL ""
+  )
     set(wanted "${BUILDCFG_CUDA_NEWEST} or older, which the profile's drivers need")
   endif()
   if(wanted AND NOT root)
-    message(FATAL_ERROR "buildcfg: found no CUDA ${wanted}.${seen} Put its nvcc on PATH, or name "
-      "its folder with -DCUDAToolkit_ROOT=<folder> or cuda.root.")
+    message(
+      FATAL_ERROR
+      "buildcfg: found no CUDA ${wanted}.${seen} Put its nvcc on PATH, or name "
+      "its folder with -DCUDAToolkit_ROOT=<folder> or cuda.root."
+    )
   endif()
-  set(BUILDCFG_FOUND_NVCC "${nvcc}" PARENT_SCOPE)
-  set(BUILDCFG_FOUND_TOOLKIT_ROOT "${root}" PARENT_SCOPE)
+  if(DEFINED BUILDCFG_CUDA_NEWEST AND seen AND NOT root AND NOT _BUILDCFG_WAS_CONFIGURED)
+    message(
+      NOTICE
+      "buildcfg: a project that uses the CUDA toolkit will stop.${seen} "
+      "The profile's drivers run only CUDA ${BUILDCFG_CUDA_NEWEST} or older."
+    )
+  endif()
+  buildcfg_set(nvcc "${nvcc}")
+  buildcfg_set(toolkit_root "${root}")
   if(NOT root)
     return()
   endif()
+  buildcfg_set(toolkit_promised ${toolkit_promised})
   buildcfg_header_version(version "${root}")
   if(version)
     buildcfg_require_toolkit("the cuda.h in ${root}" "${version}")
   endif()
+  buildcfg_set(toolkit_version ${version})
   set(_BUILDCFG_TOOLKIT "${root}" CACHE INTERNAL "The toolkit of this build folder")
-  if(nvcc AND NOT CMAKE_CUDA_COMPILER AND "$ENV{CUDACXX}" STREQUAL "")
+  if(nvcc AND (replaces_own_nvcc OR (NOT CMAKE_CUDA_COMPILER AND "$ENV{CUDACXX}" STREQUAL "")))
     set(CMAKE_CUDA_COMPILER "${nvcc}" CACHE FILEPATH "Set by buildcfg" FORCE)
+    if(replaces_own_nvcc)
+      buildcfg_offer(CMAKE_CUDA_COMPILER "${nvcc}")
+    endif()
+  endif()
+  if(nvcc AND BUILDCFG_CUDA AND NOT _BUILDCFG_WAS_CONFIGURED)
+    buildcfg_check_host_compiler("${nvcc}")
   endif()
   # The nvcc that pip installs looks for its runtime in lib64, which is not there.
-  if(EXISTS "${root}/lib/libcudart_static.a" AND NOT EXISTS "${root}/lib64"
-     AND NOT EXISTS "${root}/targets")
-    set(_buildcfg_nvcc_flags "-L\"${root}/lib\"" PARENT_SCOPE)
+  if(
+    EXISTS "${root}/lib/libcudart_static.a"
+    AND NOT EXISTS "${root}/lib64"
+    AND NOT EXISTS "${root}/targets"
+  )
+    buildcfg_set(nvcc_flags "-L${root}/lib")
+    set(ENV{NVCC_APPEND_FLAGS} "$ENV{NVCC_APPEND_FLAGS} -L\"${root}/lib\"")
   endif()
-endfunction()
-
-# Runs after project(), when the target's CPU is known.
-macro(buildcfg_use_toolkit)
-  buildcfg_toolkit_folders("${BUILDCFG_FOUND_TOOLKIT_ROOT}")
-  # CMake puts no implicit link folder into a run path.
-  list(APPEND CMAKE_PLATFORM_IMPLICIT_LINK_DIRECTORIES ${_buildcfg_stub_folders})
-  if(BUILDCFG_FOUND_TOOLKIT_ROOT AND NOT EXISTS "${CUDAToolkit_ROOT}/bin/nvcc")
-    buildcfg_describe_toolkit("${BUILDCFG_FOUND_TOOLKIT_ROOT}")
-  endif()
-  variable_watch(CUDAToolkit_VERSION buildcfg_check_found_toolkit)
-endmacro()
-
-# Where no toolkit fits the profile, FindCUDAToolkit goes on to one that does not.
-function(buildcfg_check_found_toolkit variable access value)
-  if(access STREQUAL "MODIFIED_ACCESS" AND value MATCHES "^[0-9]+\\.[0-9]+")
-    buildcfg_require_toolkit("the toolkit that FindCUDAToolkit found" "${CMAKE_MATCH_0}")
-  endif()
-endfunction()
-
-# FindCUDAToolkit knows a toolkit by its nvcc. Where the folder has none, it would stop, or take
-# the headers and runtime of whichever nvcc is on PATH.
-function(buildcfg_describe_toolkit root)
-  set(CUDAToolkit_NVCC_EXECUTABLE "${BUILDCFG_FOUND_NVCC}" CACHE FILEPATH "Set by buildcfg")
-  if(BUILDCFG_FOUND_NVCC)
-    return()
-  endif()
-  set(CUDAToolkit_BIN_DIR "${root}/bin" CACHE PATH "Set by buildcfg")
-  buildcfg_first_file(include ${BUILDCFG_FOUND_TOOLKIT_INCLUDE} "${root}")
-  set(CUDAToolkit_INCLUDE_DIR "${include}" CACHE PATH "Set by buildcfg")
-  set(CUDAToolkit_INCLUDE_DIRECTORIES "${include}" CACHE PATH "Set by buildcfg")
-  # The module requires this file, but uses only its folder, to search for each library.
-  list(TRANSFORM _buildcfg_toolkit_libraries APPEND "/libcudart.so*" OUTPUT_VARIABLE runtimes)
-  buildcfg_first_file(runtime ${runtimes})
-  if(NOT runtime)
-    set(runtime "${_buildcfg_folder}/lib/libcuda.so")
-  endif()
-  set(CUDA_CUDART "${runtime}" CACHE FILEPATH "Set by buildcfg")
-  buildcfg_header_version(version "${root}")
-  if("${version} ${BUILDCFG_CUDA_VERSION}" MATCHES "([0-9]+)\\.([0-9]+)")
-    set(CUDAToolkit_VERSION "${CMAKE_MATCH_0}.0" PARENT_SCOPE)
-    set(CUDAToolkit_VERSION_MAJOR "${CMAKE_MATCH_1}" PARENT_SCOPE)
-    set(CUDAToolkit_VERSION_MINOR "${CMAKE_MATCH_2}" PARENT_SCOPE)
-    set(CUDAToolkit_VERSION_PATCH 0 PARENT_SCOPE)
-  endif()
-endfunction()
-
-function(buildcfg_toolkit_folders root)
-  if(NOT root)
-    return()
-  endif()
-  set(targets x86_64-linux)
-  set(_buildcfg_elf_machine 3e PARENT_SCOPE)
-  if("${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_LIBRARY_ARCHITECTURE} ${BUILDCFG_ARCH}"
-     MATCHES "aarch64|arm64")
-    set(targets sbsa-linux aarch64-linux)
-    set(_buildcfg_elf_machine b7 PARENT_SCOPE)
-  endif()
-  list(TRANSFORM targets PREPEND "${root}/targets/")
-  buildcfg_first_file(target ${targets})
-  set(libraries "")
-  set(stubs "")
-  foreach(base IN LISTS target root)
-    foreach(folder IN ITEMS lib64 "lib/${CMAKE_LIBRARY_ARCHITECTURE}" lib)
-      if(IS_DIRECTORY "${base}/${folder}")
-        get_filename_component(real "${base}/${folder}/stubs" REALPATH)
-        list(APPEND libraries "${base}/${folder}")
-        list(APPEND stubs "${base}/${folder}/stubs" "${real}")
-      endif()
-    endforeach()
-  endforeach()
-  set(_buildcfg_toolkit_libraries "${libraries}" PARENT_SCOPE)
-  set(_buildcfg_stub_folders "${stubs}" PARENT_SCOPE)
-  buildcfg_first_file(include "${target}/include" "${root}/include")
-  if(NOT target)
-    buildcfg_first_file(include "${root}/include")
-  endif()
-  set(BUILDCFG_FOUND_TOOLKIT_INCLUDE "${include}" PARENT_SCOPE)
-  # In conda's layout only targets/<cpu> holds the headers, and an older FindCUDAToolkit needs them
-  # beside nvcc.
-  if(target AND EXISTS "${target}/bin/nvcc")
-    set(root "${target}")
-  endif()
-  set(CUDAToolkit_ROOT "${root}" PARENT_SCOPE)
-  set(CUDA_TOOLKIT_ROOT_DIR "${root}" CACHE PATH "Set by buildcfg")
 endfunction()

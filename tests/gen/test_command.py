@@ -131,7 +131,7 @@ def test_unset_keys_decide_nothing():
 
 
 def test_env_is_a_shell_script_and_says_what_it_cannot_do():
-    result = gen("--gpus", "80,90+PTX", "--cuda-root", "/opt/it's $here", "--format", "env")
+    result = gen("--gpus", "A100,90", "--cuda-root", "/opt/it's $here", "--format", "env")
     script = result.stdout + "printenv CUDAARCHS CUDA_HOME"
     assert run("sh", "-ec", script).stdout == "80-real;90\n/opt/it's $here\n"
     assert "CMAKE_TOOLCHAIN_FILE" in result.stderr

@@ -4,7 +4,6 @@ import pytest
 
 from support import vendor
 from support.cmake_builds import Build, dynamic, failure, run
-from support.parts import program
 
 LAZY = {"cuda_driverless": True}
 
@@ -45,22 +44,6 @@ def test_users_own_project_include_runs_too(tmp_path, hook, users_first):
     assert is_lazy(build)
 
 
-@pytest.mark.parts
-@pytest.mark.parametrize("bypass", ["both hooks", "wiped cache"])
-def test_verify_catches_a_build_that_bypassed_the_file(tmp_path, bypass):
-    env = {"LDFLAGS": f"-L{vendor.cuda_stubs()} -Wl,--allow-shlib-undefined"}
-    build = Build(tmp_path, "driver", env=env).gen(**LAZY)
-    if bypass == "both hooks":
-        (tmp_path / "own.cmake").touch()
-        hooks = [f"-DCMAKE_PROJECT_INCLUDE{end}={tmp_path}/own.cmake" for end in ("", "_BEFORE")]
-        build.configure(*hooks)
-    else:
-        build.configure()
-        build.configure(f"-DCMAKE_C_COMPILER={program('clang')}", flags=False)
-    build.build()
-    assert "driver-link" in build.errors(build.tree / "libinner.so")
-
-
 @pytest.mark.parametrize("option_first", [True, False])
 def test_conflicting_option_stops_the_configure(tmp_path, option_first):
     build = Build(tmp_path, "numbers").gen(cuda_nvml="off")
@@ -69,19 +52,13 @@ def test_conflicting_option_stops_the_configure(tmp_path, option_first):
     assert "USE_NVML is 'ON', but the profile needs 'OFF'. Drop -DUSE_NVML" in message
 
 
-def test_project_that_sets_its_own_gpus_is_named(tmp_path):
-    def configure(name, body):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "CMakeLists.txt").write_text(
-            f"cmake_minimum_required(VERSION 3.16)\n{body}"
-        )
-        return Build(tmp_path / name, tmp_path / name).gen(cuda_gpus="80").configure(check=False)
+def test_option_for_gpus_is_compared_by_gpu_and_not_by_spelling(tmp_path):
+    def configure(name, gpus):
+        build = Build(tmp_path / name, "numbers").gen(cuda_gpus="A100,H100")
+        return build.configure(f"-DCMAKE_CUDA_ARCHITECTURES={gpus}", check=False)
 
-    own, start = "set(CMAKE_CUDA_ARCHITECTURES 90)\n", "project(own C)\n"
-    assert "The project or a toolchain file sets it" in failure(configure("before", own + start))
-    after = configure("after", start + own)
-    assert after.returncode == 0
-    assert "to '90', in place of the profile's '80-real'" in " ".join(after.stdout.split())
+    assert configure("same", "90;80").returncode == 0
+    assert "is '80', but the profile needs '80-real;90-real'" in failure(configure("other", "80"))
 
 
 def test_conflicting_folder_stops_the_configure(tmp_path):
@@ -142,7 +119,7 @@ def test_another_project_gets_the_standard_variables_and_a_notice(tmp_path):
             f'message("{name} sees <${{CMAKE_CUDA_ARCHITECTURES}}>")\n'
             + ("add_subdirectory(../mxnet mxnet)\n" if name == "other" else "")
         )
-    build = Build(tmp_path, tmp_path / "other").gen(project="mxnet", cuda_gpus="80")
+    build = Build(tmp_path, tmp_path / "other").gen(project="mxnet", cuda_gpus="A100")
     output = build.configure().stdout
     assert output.count("made for mxnet@2.0, but the project is other") == 1
     assert "other sees <80-real>" in output

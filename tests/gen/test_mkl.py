@@ -159,6 +159,5 @@ def test_gfortran_gets_complex_results(tmp_path, link, late):
     result = compute(build.install(f"-DENABLE_LATE={late}") / "libcomplex.so")
     assert (result["wrong"], result["runtimes"]) == (0, ["libgomp"])
     assert build.errors() == set()
-    linked = build.cached("BLAS_LIBRARIES")
     build.configure(flags=False)
-    assert build.cached("BLAS_LIBRARIES") == linked
+    assert "no work to do" in build.build().stdout

@@ -24,7 +24,7 @@ def gpu_code(library):
     [
         ("12.4", "newest", "550", "V100,80-virtual,9.0+PTX", "70 90", "80 90", ["cudart"]),
         ("12.4", "oldest", "525", "V100,80-virtual,90a", "70 80 90a", "80", []),
-        ("13.0", "newest", "580", "T4,100f", "75 100", "", []),
+        ("13.0", "newest", "580", "T4,100f-real", "75 100", "", []),
         ("13.0", "oldest", "580", "8.6+PTX", "86", "86", ["cudart"]),
     ],
 )
@@ -54,7 +54,7 @@ def test_separable_compilation_as_a_toolchain_file(tmp_path, toolkit):
     build = Build(tmp_path, "kernels", vendor.cmake())
     build.gen(
         cuda_root=toolkit(),
-        cuda_gpus="80",
+        cuda_gpus="A100",
         cuda_driverless=True,
         link_static=["cudart", "libstdc++"],
     )
@@ -67,7 +67,7 @@ def test_file_that_comes_after_project_replaces_cmakes_default_gpu(tmp_path):
     build = Build(
         tmp_path, "kernels", vendor.cmake(), env={"CUDACXX": vendor.cuda12() / "bin/nvcc"}
     )
-    build.gen(cuda_version="12.4", cuda_gpus="80")
+    build.gen(cuda_version="12.4", cuda_gpus="A100")
     lib = build.install(f"-DCMAKE_PROJECT_INCLUDE={build.flags}", "-DPOLICIES=ON", flags=False)
     assert gpu_code(lib / "libkernels.so") == ({"80"}, set())
 

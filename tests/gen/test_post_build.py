@@ -28,7 +28,9 @@ def test_good_build_passes_with_its_own_run_paths(tmp_path, cmake, generator):
 @pytest.mark.parametrize(("cmake", "generator"), TOOLS)
 def test_bad_link_fails_this_build_and_the_next(tmp_path, cmake, generator):
     build = Build(tmp_path, "driver", vendor.cmake(cmake), generator).gen(cuda_driverless=True)
-    build.configure(*VERIFY, f"-DDRIVER={vendor.cuda_stubs()}/libcuda.so")
+    # The guard knows a stub by its name.
+    (tmp_path / "libdriver.so").symlink_to(vendor.cuda_stubs() / "libcuda.so")
+    build.configure(*VERIFY, f"-DDRIVER={tmp_path}/libdriver.so")
     for _ in range(2):
         assert "driver-link" in failure(build.build(check=False))
 
@@ -76,5 +78,6 @@ def test_link_lines_give_the_prebuilt_files_and_no_others(tmp_path, generator):
     source = nested_project(tmp_path / "source", f'"{lib}/libpath.a" name m')
     build = Build(tmp_path, source, vendor.cmake(), generator).gen()
     build.configure(*VERIFY, f'-DCMAKE_SHARED_LINKER_FLAGS=-L"{lib}"')
-    assert re.search("link_wrapper.* PROJECTS_OWN=launcher", build.build("--verbose").stdout)
-    assert prebuilt_link_inputs(str(build.tree)) == [f"{lib}/libpath.a", f"{lib}/libname.a"]
+    assert re.search("guard.sh.* verify env PROJECTS_OWN=launcher", build.build("--verbose").stdout)
+    (record,) = build.tree.glob("CMakeFiles/buildcfg-*/link-commands")
+    assert prebuilt_link_inputs(str(record)) == [f"{lib}/libpath.a", f"{lib}/libname.a"]

@@ -31,8 +31,8 @@ def solver(tmp_path):
 def test_the_manuals_example(solver):
     assert values(solver, blas_vendor="intel-oneapi-mkl")["SOLVER_BLAS"] == "MKL"
     assert "SOLVER_BLAS" not in values(solver, blas_vendor="blis")
-    assert values(solver, cuda_gpus="80,90+PTX")["SOLVER_GPUS"] == "8.0;9.0+PTX"
-    assert values(f"{solver}@2.1", cuda_gpus="80")["SOLVER_GPUS"] == "8.0"
+    assert values(solver, cuda_gpus="8.0,90+PTX")["SOLVER_GPUS"] == "8.0;9.0+PTX"
+    assert values(f"{solver}@2.1", cuda_gpus="A100")["SOLVER_GPUS"] == "8.0"
     assert "SOLVER_GPUS" not in values(f"{solver}@2.0rc1", cuda_gpus="80")
     with pytest.raises(Refusal, match="it calls BLAS with 32-bit integers"):
         values(solver, blas_integers=64)

@@ -99,7 +99,7 @@ def test_no_openmp_stops_a_project_that_requires_it(tmp_path):
 def test_no_openmp_fails_a_link_with_the_bare_flag(tmp_path):
     build = Build(tmp_path, "numbers").gen(openmp_runtime="none")
     build.configure("-DOPENMP=flag")
-    assert "links OpenMP, but openmp.runtime is none" in failure(build.build(check=False))
+    assert "links -fopenmp, but openmp.runtime is none" in failure(build.build(check=False))
 
 
 def test_link_to_libomp_is_not_taken_for_intels_runtime(tmp_path):
@@ -183,7 +183,7 @@ def test_variant_of_the_blas_suits_the_runtime(tmp_path, runtime, integers, chos
         openmp_runtime=runtime,
     )
     build.configure()
-    assert f"{chosen}/" in build.cached("BLAS_LIBRARIES")
+    assert f"{chosen}/" in build.cached("LAPACK_LIBRARIES")
 
 
 @pytest.mark.parts

@@ -26,7 +26,7 @@ def run(*command, env=None, check=True, cwd=None):
         stderr=subprocess.STDOUT,
         text=True,
         cwd=cwd,
-        env=clean | fetched_runtimes() | {name: str(value) for name, value in (env or {}).items()},
+        env=clean | fetched_runtimes(env),
     )
     assert not (check and done.returncode), done.stdout
     return done
