@@ -1,23 +1,33 @@
 """Shared libraries and programs."""
 
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
 
 from buildcfg.elf import dynamic as dyn
 from buildcfg.elf import structure
 from buildcfg.elf.blob import Blob, Corrupt
 from buildcfg.elf.code import Code
 from buildcfg.elf.damage import refuse_damage
+from buildcfg.elf.device_code import DeviceCode
 from buildcfg.elf.device_link import linked_device_code
 from buildcfg.elf.flush_to_zero import flushes_to_zero
 from buildcfg.elf.marks import WIDTH_FUNCTIONS, read_marks
 from buildcfg.elf.parallel import ReadOptions
-from buildcfg.elf.records import Binary, Marks, Segment
+from buildcfg.elf.records import SEGMENT, Binary, Marks, Segment
 from buildcfg.facts.libraries import driver_library
 
 _MAX_WRITABLE_DATA = 1 << 20
 # R_*_COPY, and the offset into static TLS. GNU ld sets no DF_STATIC_TLS on aarch64.
 _RELOCATIONS = {structure.EM_X86_64: (5, 18), structure.EM_AARCH64: (1024, 1030)}
+
+
+# A prefix has thousands of records, and most of them are alike in most fields.
+_NOTHING: Mapping[str, Any] = {}
+_NO_DEVICE_CODE = DeviceCode()
+_shared: Callable[[Any], Any] = lru_cache(maxsize=1024, typed=True)(lambda value: value)
 
 
 def read_linked(file: Blob, header: structure.Header, options: ReadOptions) -> Binary | None:
@@ -63,6 +73,7 @@ def read_linked(file: Blob, header: structure.Header, options: ReadOptions) -> B
     lost_device_code = not sections and (
         "cudart" in marks.embedded or any("cudart" in name for name in dynamic.texts(dyn.DT_NEEDED))
     )
+    device_code = linked_device_code(file, sections)
     code, cpu = Code(file, header, segments, sections, dynamic), None
     if options.cpu_level:
         from buildcfg.elf.cpu_level import read_cpu_code
@@ -74,19 +85,19 @@ def read_linked(file: Blob, header: structure.Header, options: ReadOptions) -> B
         size=file.size,
         soname=soname,
         interpreter=_interpreter(file, segments) if is_program else None,
-        needed=dynamic.texts(dyn.DT_NEEDED),
+        needed=_shared(tuple(map(sys.intern, dynamic.texts(dyn.DT_NEEDED)))),
         filters=dynamic.texts(dyn.DT_FILTER),
         auxiliaries=dynamic.texts(dyn.DT_AUXILIARY),
         is_loadable=not _is_marked_as_program(header, dynamic),
         binds_now=dynamic.binds_now(),
         # The loader ignores DT_RPATH where there is a DT_RUNPATH.
-        rpath=() if dyn.DT_RUNPATH in dynamic else dynamic.folders(dyn.DT_RPATH),
-        runpath=dynamic.folders(dyn.DT_RUNPATH),
+        rpath=() if dyn.DT_RUNPATH in dynamic else _shared(dynamic.folders(dyn.DT_RPATH)),
+        runpath=_shared(dynamic.folders(dyn.DT_RUNPATH)),
         skips_default_folders=bool(dynamic.value(dyn.DT_FLAGS_1) & dyn.DF_1_NODEFLIB),
-        imports=imports,
+        imports={_shared(need): names for need, names in imports.items()},
         exports=exports,
-        cxx_abis=cxx_abis,
-        segments=tuple(loads),
+        cxx_abis=_shared(cxx_abis),
+        load_table=b"".join(SEGMENT.pack(*load) for load in loads),
         # Without the segment, x86-64 defaults to an executable stack and aarch64 does not.
         executable_stack=(
             bool(stack_flags[-1] & structure.PF_X)
@@ -94,12 +105,12 @@ def read_linked(file: Blob, header: structure.Header, options: ReadOptions) -> B
             else header.machine == structure.EM_X86_64
         ),
         static_tls=tls if tls and dynamic.relocated_symbols(tls_offset) else 0,
-        notes=dict(_notes(file, segments, sections)),
-        marks=marks,
-        device_code=linked_device_code(file, sections),
+        notes=dict(_notes(file, segments, sections)) or _NOTHING,
+        marks=_shared(marks),
+        device_code=_NO_DEVICE_CODE if device_code == _NO_DEVICE_CODE else device_code,
         cpu=cpu,
         flushes_to_zero=not is_program and flushes_to_zero(code),
-        features=dict.fromkeys(_linker_features(file, sections, dynamic), ()),
+        features=dict.fromkeys(_linker_features(file, sections, dynamic), ()) or _NOTHING,
         hidden_content="its section headers are stripped" if lost_device_code else "",
     )
 

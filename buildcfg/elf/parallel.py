@@ -39,10 +39,9 @@ class ReadOptions:
 DEFAULTS = ReadOptions()
 
 
-@dataclass(frozen=True)
 class Task(Generic[Result]):
-    read: Callable[[ReadOptions], Result]
-    cost: int
+    def __init__(self, read: Callable[[ReadOptions], Result], cost: int) -> None:
+        self.read, self.cost = read, cost
 
     def run(self, options: ReadOptions) -> Result | Corrupt:
         try:
@@ -52,20 +51,18 @@ class Task(Generic[Result]):
             return type(error)(str(error))
 
 
-def in_batches(
-    read: Callable[[list[Item], ReadOptions], Result], sized: Iterable[tuple[Item, int]]
-) -> Iterator[Task[Result]]:
-    """Tasks over runs of neighbouring items, each large enough to be worth sending to a worker."""
+def in_batches(sized: Iterable[tuple[Item, int]]) -> Iterator[tuple[list[Item], int]]:
+    """Runs of neighbouring items with their cost, each large enough to be worth a task."""
     batch: list[Item] = []
     cost = 0
     for item, size in sized:
         if batch and cost + size > _COST_OF_A_BATCH:
-            yield Task(partial(read, batch), cost)
+            yield batch, cost
             batch, cost = [], 0
         batch.append(item)
         cost += size + COST_OF_A_FILE
     if batch:
-        yield Task(partial(read, batch), cost)
+        yield batch, cost
 
 
 def run_tasks(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Result | Corrupt]:

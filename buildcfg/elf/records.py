@@ -1,5 +1,6 @@
 """What the readers say about a file."""
 
+import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -32,8 +33,10 @@ class Segment(NamedTuple):
     align: int
 
 
-@dataclass(frozen=True, slots=True)
-class Marks:
+SEGMENT = struct.Struct("<IIQQQQQQ")
+
+
+class Marks(NamedTuple):
     """What the file's constant data gives away about the libraries linked into it."""
 
     embedded: frozenset[str] = frozenset()
@@ -70,12 +73,13 @@ class Binary:
     exports: Exports = field(default_factory=Exports)
     cxx_abis: frozenset[Abi] = frozenset()
     """Those that the names of its dynamic symbols show."""
-    segments: tuple[Segment, ...] = ()
+    load_table: bytes = b""
+    """The loadable segments, packed: as records they would be a third of a small file's."""
     executable_stack: bool = False
     static_tls: int = 0
     notes: Mapping[str, str] = field(default_factory=dict)
     """What the objects added by `gen` claim, and a cuda-compat library's `compat` text."""
-    marks: Marks = Marks()
+    marks: Marks = field(default=Marks())
     device_code: DeviceCode = field(default_factory=DeviceCode)
     cpu: CpuCode | None = None
     """None unless the CPU level was asked for and the code is x86-64."""
@@ -90,12 +94,19 @@ class Binary:
         return self.kind in ("library", "program")
 
     @property
+    def segments(self) -> list[Segment]:
+        return list(map(Segment._make, SEGMENT.iter_unpack(self.load_table)))
+
+    @property
     def run_path(self) -> tuple[str, ...]:
         return self.runpath or self.rpath
 
     def imports_matching(self, pattern: str) -> list[str]:
-        whole = Names("".join(names.text for names in self.imports.values()))
-        return whole.matching(pattern)
+        """Mangled C++ names are searched only if the pattern has `_Z` or starts with a wildcard."""
+        groups = self.imports.values()
+        if "_Z" in pattern or pattern.startswith((".", "\\", "[")):
+            return [name for names in groups for name in names.matching(pattern)]
+        return Names("".join([names.plain for names in groups])).matching(pattern)
 
 
 class TextFile(NamedTuple):

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from buildcfg.elf.blob import Blob, Corrupt
-from buildcfg.elf.records import Segment
+from buildcfg.elf.records import SEGMENT, Segment
 
 MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
@@ -20,7 +20,6 @@ EM_CUDA, EM_INTELGT, EM_AMDGPU, EM_BPF = 190, 205, 224, 247
 
 HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 SECTION = struct.Struct("<IIQQQQIIQQ")
-_SEGMENT = struct.Struct("<IIQQQQQQ")
 _SHN_XINDEX = 0xFFFF
 # Class, byte order and version; later the version again, and the size of a 64-bit header.
 _REST_OF_A_HEADER = re.compile(rb"(?s).{4}\x02\x01\x01.{13}\x01\0\0\0.{28}\x40\0")
@@ -131,8 +130,8 @@ def read_sections(file: Blob, header: Header) -> list[Section]:
 
 
 def read_segments(file: Blob, header: Header) -> list[Segment]:
-    table = file.read(header.segments_at, header.segment_count * _SEGMENT.size, "segment table")
-    return list(map(Segment._make, _SEGMENT.iter_unpack(table)))
+    table = file.read(header.segments_at, header.segment_count * SEGMENT.size, "segment table")
+    return list(map(Segment._make, SEGMENT.iter_unpack(table)))
 
 
 def notes(content: bytes, align: int) -> Iterator[tuple[bytes, bytes]]:

@@ -5,9 +5,11 @@ import struct
 from array import array
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import compress, repeat
 from typing import NamedTuple
+
+from isal import isal_zlib
 
 from buildcfg.elf.blob import CHUNK, MAX_NAME, Blob, Corrupt
 from buildcfg.elf.parallel import ReadOptions, Task, run_parts
@@ -28,22 +30,37 @@ def symbol_key(name: str) -> int:
     return hash(name.encode("latin-1"))
 
 
+@cache
+def _whole_names(pattern: str) -> re.Pattern[str]:
+    return re.compile(f"\0({pattern})(?![^\0])")
+
+
 @dataclass(frozen=True, slots=True)
 class Names:
-    """Symbol names in one string, each after a NUL: compact, and searched in one call."""
+    """Symbol names in two strings, each name after a NUL: compact, and searched in one call."""
 
-    text: str = ""
+    plain: str = ""
+    packed_cxx: bytes = b""
+    """The mangled C++ names, compressed. They are nine tenths of a prefix's, and seldom read."""
 
     @classmethod
-    def of(cls, names: Iterable[bytes]) -> "Names":
-        return cls(b"\0".join([b"", *names]).decode("latin-1"))
+    def of(cls, names: Sequence[bytes]) -> "Names":
+        plain = b"\0".join([b"", *[name for name in names if name[:2] != b"_Z"]])
+        cxx = b"\0".join([b"", *[name for name in names if name[:2] == b"_Z"]])
+        return cls(plain.decode("latin-1"), cxx and isal_zlib.compress(cxx, 1))
+
+    @property
+    def text(self) -> str:
+        if not self.packed_cxx:
+            return self.plain
+        return self.plain + isal_zlib.decompress(self.packed_cxx).decode("latin-1")
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.text.split("\0")[1:])
 
     def matching(self, pattern: str) -> list[str]:
         """The names that match a regular expression as a whole. It must not match a NUL."""
-        return [match[1] for match in re.finditer(f"\0({pattern})(?![^\0])", self.text)]
+        return [match[1] for match in _whole_names(pattern).finditer(self.text)]
 
 
 @dataclass(frozen=True, slots=True)

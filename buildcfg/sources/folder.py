@@ -3,11 +3,12 @@
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from operator import attrgetter
 
 from buildcfg.elf.blob import Corrupt, NotJudged, open_blob
-from buildcfg.elf.parallel import ReadOptions
+from buildcfg.elf.parallel import ReadOptions, Task, in_batches
 from buildcfg.elf.read import HEAD_SIZE, is_library_name
 from buildcfg.sources.contents import (
     IS_AN_IMAGE,
@@ -18,6 +19,18 @@ from buildcfg.sources.contents import (
 )
 
 _KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/")
+
+
+def file_tasks(sized: Iterable[tuple[str, int]]) -> Iterator[Task[Contents]]:
+    for paths, cost in in_batches(sized):
+        # As a list, the paths of a large prefix would take a tenth of all the memory.
+        start = os.path.commonprefix(paths)  # noqa: RUF071
+        endings = "\0".join([path.removeprefix(start) for path in paths])
+        yield Task(partial(_read_batch, start, endings), cost)
+
+
+def _read_batch(start: str, endings: str, options: ReadOptions) -> Contents:
+    return read_files([start + ending for ending in endings.split("\0")], options)
 
 
 def read_files(paths: list[str], options: ReadOptions) -> Contents:
@@ -65,6 +78,7 @@ class Walk:
                 yield from self._behind(link)
             except Corrupt as error:
                 self.problems.fail(link, error)
+        self._links, self._seen = [], set()
 
     def _is_new(self, status: os.stat_result) -> bool:
         identity = status.st_dev << 64 | status.st_ino

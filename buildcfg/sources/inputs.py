@@ -8,11 +8,11 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from buildcfg.elf.blob import Corrupt
-from buildcfg.elf.parallel import DEFAULTS, Progress, ReadOptions, Task, in_batches, run_tasks
+from buildcfg.elf.parallel import DEFAULTS, ReadOptions, Task, run_tasks
 from buildcfg.elf.records import Binary, Package, TextFile
 from buildcfg.findings import Unreadable
 from buildcfg.sources.contents import PACKAGE_ENDINGS, Contents
-from buildcfg.sources.folder import Walk, read_files
+from buildcfg.sources.folder import Walk, file_tasks
 from buildcfg.sources.named import read_named
 
 # How much longer than a plain file each format takes to read, for the same size on disk.
@@ -55,10 +55,8 @@ class _Source(NamedTuple):
     gather: Callable[[list[Any]], Inputs]
 
 
-def read_inputs(paths: Sequence[str], options: ReadOptions | Progress = DEFAULTS) -> Inputs:
+def read_inputs(paths: Sequence[str], options: ReadOptions = DEFAULTS) -> Inputs:
     """One bad file does not stop the others; it is listed as unreadable or skipped."""
-    if not isinstance(options, ReadOptions):
-        options = ReadOptions(progress=options)
     sources = {path: list(_sources(path)) for path in dict.fromkeys(paths)}
     tasks = [task for each in sources.values() for source in each for task in source.tasks]
     results = iter(run_tasks(tasks, options))
@@ -106,7 +104,7 @@ def _sources(argument: str) -> Iterator[_Source]:
                 else:
                     yield path, size
 
-        tasks = list(in_batches(read_files, loose_files()))
+        tasks = list(file_tasks(loose_files()))
         yield _Source(argument, tasks, lambda parts: _loose(argument, [*parts, walk.problems]))
         yield from (_package_source(path) for path in packages if not _is_unpacked_beside(path))
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from zipfile import ZipInfo
 
 from buildcfg.elf.blob import Blob, Corrupt, open_blob
-from buildcfg.elf.parallel import ReadOptions, in_batches
+from buildcfg.elf.parallel import ReadOptions, Task, in_batches
 from buildcfg.elf.records import Package
 from buildcfg.sources.contents import Contents, is_surely_source
 from buildcfg.sources.spool import check_limits, member_path, read_member
@@ -44,7 +44,9 @@ class Wheel:
         sized = (
             (each, 0 if is_surely_source(each.filename) else each.file_size) for each in members
         )
-        self.tasks = list(in_batches(partial(_read_members, path), sized))
+        self.tasks = [
+            Task(partial(_read_members, path, batch), cost) for batch, cost in in_batches(sized)
+        ]
 
     def package(self, contents: Contents) -> Package:
         name, version, tags = self._identity()

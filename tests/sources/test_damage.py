@@ -93,7 +93,7 @@ def assert_none_passes(path, damaged, **keys):
     for label, content in damaged:
         path.write_bytes(content)
         verdict = buildcfg.verify("dist", profile)
-        assert verdict.exit_status(strict=True) or read_inputs(["dist"]).skipped, label
+        assert verdict.exit_status(strict=True), label
         # Only a file with nothing left of its start is merely named as not judged.
         assert verdict.exit_status() or not content.startswith(b"\x7fELF"), label
 
