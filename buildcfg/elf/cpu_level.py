@@ -6,18 +6,19 @@ and only the rest are disassembled.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, islice
 
 from buildcfg.elf import structure
-from buildcfg.elf.code import Code, spread
+from buildcfg.elf.code import Code
 from buildcfg.elf.cpu_code import CpuCode
 from buildcfg.elf.cpu_hints import hints, noted_needs
 from buildcfg.elf.symbols import Names
 
-_WINDOW = 4096
-_FEWEST_WINDOWS = 16
+_WINDOW = 2048
+_FEWEST_WINDOWS = 24
 _SMALL = 8192
+_MOST_HINTS = 2000
 
 
 def read_cpu_code(code: Code, is_program: bool, imports: Iterable[Names]) -> CpuCode | None:
@@ -33,20 +34,21 @@ def read_cpu_code(code: Code, is_program: bool, imports: Iterable[Names]) -> Cpu
     entries = [code.main()] if is_program else code.module_initializers()
     exports = {} if entries else code.exported_functions(48)
     found = CpuCode()
-    if places := _hinted_places(code, [*entries, *code.constructors, *exports.values()]):
+    for place in _hinted_places(code, [*entries, *code.constructors, *exports.values()]):
         from buildcfg.elf import cpu_scan, dispatch
 
-        if seen := cpu_scan.first_features(code, spread(places, 64)):
+        if seen := cpu_scan.features_at(code, [place]):
             found = dispatch.judge(code, entries, exports, imports, seen)
+            break
     needs = {need.feature: need for need in (*found.needs, *noted)}
     unsure = tuple(use for use in found.unsure if use.feature not in needs)
     return CpuCode(tuple(needs[feature] for feature in sorted(needs)), unsure)
 
 
-def _hinted_places(code: Code, roots: list[int]) -> list[int]:
+def _hinted_places(code: Code, roots: list[int]) -> Iterator[int]:
     """Looks at the start of each root, and at all of a small file or a sample of a large one."""
     size = sum(map(len, code.ranges))
-    stride = max(_WINDOW, min(size // _FEWEST_WINDOWS, 32 * _WINDOW))
+    stride = max(_WINDOW, min(size // _FEWEST_WINDOWS, 64 * _WINDOW))
     pieces = dict.fromkeys(roots, 512) | {
         address: min(_WINDOW + 8, each.stop - address)
         for each in code.ranges
@@ -55,6 +57,6 @@ def _hinted_places(code: Code, roots: list[int]) -> list[int]:
     contents = [code.read(address, length) for address, length in pieces.items()]
     addresses, starts = list(pieces), list(accumulate(map(len, contents), initial=0))
     # One search of them all is much quicker than one for each.
-    offsets = hints(b"".join(contents), thorough=size <= _SMALL)
-    found = ((bisect_right(starts, offset) - 1, offset) for offset in offsets)
-    return [addresses[index] + offset - starts[index] for index, offset in found]
+    for offset in islice(hints(b"".join(contents), thorough=size <= _SMALL), _MOST_HINTS):
+        index = bisect_right(starts, offset) - 1
+        yield addresses[index] + offset - starts[index]

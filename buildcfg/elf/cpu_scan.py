@@ -11,12 +11,7 @@ from buildcfg.elf.cpu_hints import ASKS_ABOUT_THE_CPU, COMMON_AVX, CPUID, NEWER_
 from buildcfg.elf.symbols import Names
 
 
-def first_features(code: Code, places: Iterable[int]) -> Uses:
-    """The features at the first of the places that really holds a newer instruction."""
-    return next(filter(None, (_features_at(code, [place]) for place in places)), {})
-
-
-def _features_at(code: Code, places: Iterable[int]) -> Uses:
+def features_at(code: Code, places: Iterable[int]) -> Uses:
     return x86.uses(filter(None, (x86.instruction_over(code, place) for place in places)))
 
 
@@ -29,7 +24,7 @@ def widespread_sse(code: Code) -> Uses:
             places.append(part.start + match.start())
         if done - len(places) > 0.4 * len(parts):
             return {}
-    return _features_at(code, places) if len(places) >= 8 else {}
+    return features_at(code, places) if len(places) >= 8 else {}
 
 
 def merged(parts: Iterable[Uses]) -> Uses:
@@ -51,7 +46,7 @@ def features_by_part(code: Code, most: int) -> Iterator[Uses]:
         for at in hints(content, thorough=True):
             kinds.setdefault(content[at : at + 2], []).append(part.start + at)
         samples = (spread(places, 12) for places in kinds.values())
-        yield _features_at(code, chain.from_iterable(samples))
+        yield features_at(code, chain.from_iterable(samples))
 
 
 def _chunks(code: Code, ranges: Iterable[range]) -> Iterator[tuple[int, bytes]]:

@@ -25,11 +25,14 @@ class _Tally:
 
     def __init__(self) -> None:
         self.avx = self.sse = 0
+        self.has_cpuid = False
         self.uses: Uses = {}
 
     def add(self, function: x86.Function) -> None:
         self.avx += "avx" in function.uses
-        self.sse += function.has_sse and "avx" not in function.uses
+        # The code that asks about the CPU is often the compiler's own, built for the baseline.
+        self.sse += function.has_sse and "avx" not in function.uses and not function.has_cpuid
+        self.has_cpuid |= function.has_cpuid
         self.uses = function.uses | self.uses
 
     def is_avx(self, ratio: int) -> bool:
@@ -71,7 +74,7 @@ def judge(
     """
     survey = _survey(code, entries, exports)
     evidence: Evidence = "throughout"
-    if not asks_about_the_cpu(code, imports):
+    if not (survey.reached.has_cpuid or asks_about_the_cpu(code, imports)):
         evidence = "untested"
         sure, unsure = _without_a_test(survey, seen | merged(features_by_part(code, CHUNK)))
     elif survey.is_avx:

@@ -117,18 +117,18 @@ def is_cpuid(instruction: Instruction | None) -> bool:
 class Function(NamedTuple):
     uses: Uses
     has_sse: bool
+    has_cpuid: bool
     calls: list[int]
 
 
 def function_at(code: Code, address: int) -> Function:
     """The start of a function, whichever way its branches go."""
     around = code.function_around(address)
-    size = min(around.stop - address, 2048) if around else 256
+    size = min(around.stop - address, 1024) if around else 256
     instructions = decode(code.read(address, size), address)
     targets = (
         each.near_branch_target for each in instructions if each.is_call_near or each.is_jmp_near
     )
     calls = [code.callee(target) for target in targets if not around or target not in around]
     kinds = distinct(instructions)
-    # The code that asks about the CPU is often the compiler's own, built for the baseline.
-    return Function(uses(kinds), has_sse(kinds) and not any(map(is_cpuid, kinds)), calls)
+    return Function(uses(kinds), has_sse(kinds), any(map(is_cpuid, kinds)), calls)

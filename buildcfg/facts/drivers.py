@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from buildcfg.facts.tables import Version, parse_version, read_table
 
-
 JETPACK_6 = 540
 """The branch of JetPack 6, which only Jetsons have."""
 
