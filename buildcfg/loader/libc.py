@@ -24,3 +24,8 @@ def needs_musl(binary: Binary) -> bool:
 def needs_glibc(binary: Binary) -> bool:
     has_versions = any(need.version.startswith("GLIBC_") for need in binary.imports)
     return not needs_musl(binary) and (has_versions or "libc.so.6" in binary.needed)
+
+
+def is_system_path(location: str) -> bool:
+    """Whether a file lies where distributions keep their C library."""
+    return bool(re.fullmatch(r"(/usr)?/lib(64)?(/[^/]*-linux-gnu)?/[^/]*", location))

@@ -22,9 +22,6 @@ from buildcfg.loader.search import Search
 from buildcfg.loader.tree import File, FileTree
 from buildcfg.loader.variants import Variant
 
-UNREACHABLE = "its name alone"
-ALREADY_LOADED = "being loaded already"
-
 Choose = Callable[[str, Loaded, Candidate | None], Candidate | None]
 """Given a name, its user and the winner of the search, answers with the copy to load."""
 
@@ -189,19 +186,22 @@ class Loader:
         main = self._add(state, program, location, None, start, ())
         preloads = []
         is_static = program.path and not program.binary.interpreter
-        for name in () if is_static or needs_musl(program.binary) else self._preloads(start):
+        for name, source in (
+            () if is_static or needs_musl(program.binary) else self._preloads(start)
+        ):
             link = self._link(state, name, main, is_optional=True)
             if link.file:
-                preloads.append(link._replace(found_by=FoundBy("preload")))
+                preloads.append(link._replace(found_by=FoundBy("preload", source)))
         self._link_all(state, 0)
         main.links = self._shared_links((*preloads, *main.links))
         state.at_start = frozenset(each.file for each in state.order)
         return state
 
-    def _preloads(self, start: Start) -> list[str]:
-        from_variable = () if start.is_secure else self.environment.preload
-        names = [*from_variable, *self.environment.preload_file]
-        return [name for name in names if start.is_program or "ORIGIN" not in name]
+    def _preloads(self, start: Start) -> list[tuple[str, str]]:
+        """Each name, with the place that lists it."""
+        listed = [(name, "LD_PRELOAD") for name in self.environment.preload if not start.is_secure]
+        listed += [(name, "/etc/ld.so.preload") for name in self.environment.preload_file]
+        return [each for each in listed if start.is_program or "ORIGIN" not in each[0]]
 
     def _new_start(
         self,

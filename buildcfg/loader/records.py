@@ -27,7 +27,7 @@ _PHRASES: dict[Route, str] = {
     "rpath": "the RPATH of {}",
     "runpath": "the RUNPATH of {}",
     "library-path": "LD_LIBRARY_PATH",
-    "preload": "LD_PRELOAD",
+    "preload": "{}",
     "cache": "ld.so.cache",
     "default": "the default folders",
     "search": "--search",
@@ -48,7 +48,7 @@ class FoundBy(NamedTuple):
 
     kind: Route
     owner: str = ""
-    """The name of the file whose run path it is, or of the package that was imported."""
+    """The file whose run path it is, the package that was imported, or the list of preloads."""
     module: str = ""
     """The environment module behind an entry of LD_LIBRARY_PATH."""
 
@@ -127,10 +127,6 @@ class Candidate(NamedTuple):
     location: str
     found_by: FoundBy
 
-    @property
-    def how(self) -> str:
-        return str(self.found_by)
-
 
 class Link(NamedTuple):
     """One DT_NEEDED entry and the file that answers it, if any."""
@@ -138,10 +134,6 @@ class Link(NamedTuple):
     name: str
     file: File | None
     found_by: FoundBy
-
-    @property
-    def how(self) -> str:
-        return str(self.found_by)
 
 
 class Links(tuple[Link, ...]):

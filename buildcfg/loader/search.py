@@ -8,6 +8,7 @@ from functools import cache
 
 from buildcfg.elf.records import Binary
 from buildcfg.facts.libraries import GLIBC_LIBRARIES, driver_library
+from buildcfg.loader.libc import is_system_path
 from buildcfg.loader.records import (
     Candidate,
     Environment,
@@ -102,7 +103,7 @@ class Search:
         """Each library of this name on the way, and the location of each thing that is none."""
         is_machines_own = name in GLIBC_LIBRARIES and not self._environment.is_machine
         for location, found_by in self._locations(name, path):
-            if is_machines_own and _is_system_path(self._tree.resolve(location) or ""):
+            if is_machines_own and is_system_path(self._tree.resolve(location) or ""):
                 return
             if not (file := self._tree.find(location)):
                 if self._tree.can_open(location):
@@ -200,10 +201,6 @@ def _subfolder_of(location: str) -> str:
     legacy = "|".join(SUBFOLDER_NAMES[1:])
     match = re.search(rf"(/glibc-hwcaps/[^/]+|(?:/(?:{legacy}))+)/[^/]*$", location)
     return match[1][1:] if match else ""
-
-
-def _is_system_path(location: str) -> bool:
-    return bool(re.fullmatch(r"(/usr)?/lib(64)?(/[^/]*-linux-gnu)?/[^/]*", location))
 
 
 def _conda_placeholder(folder: str) -> str | None:

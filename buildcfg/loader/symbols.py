@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from buildcfg.elf.records import UNVERSIONED, VersionNeed
 from buildcfg.elf.symbols import Exports, Names
-from buildcfg.loader.records import Link, Loaded, Process, distinct_loads
+from buildcfg.loader.records import Link, Links, Loaded, Process, distinct_loads
 from buildcfg.loader.tree import File
 
 
@@ -140,11 +140,11 @@ def _up_to(library: str, user: Loaded, process: Process) -> set[File]:
     }
 
 
-def unmet_versions(user: Loaded) -> list[tuple[Link, list[VersionNeed]]]:
+def unmet_versions(user: File, links: Links) -> list[tuple[Link, list[VersionNeed]]]:
     """Each library that lacks symbol versions which this file asks of it."""
     unmet = []
-    for link in user.links:
-        needs = [need for need in user.file.binary.imports if need.library == link.name]
+    for link in links:
+        needs = [need for need in user.binary.imports if need.library == link.name]
         if needs and link.file:
             defined = link.file.binary.exports.version_names
             if lacking := [need for need in needs if need.version not in defined and not need.weak]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from buildcfg.facts.containers import REMEDIES
+from buildcfg.facts.cxx import ABI_PHRASES, Abi, demangle
 from buildcfg.facts.gpus import gpu_label
 from buildcfg.vendors import blas, openmp
 
@@ -27,6 +28,21 @@ def few(value: Any, most: int = 3) -> str:
     if len(names) > most + 1:
         names[most:] = [f"{len(names) - most} more"]
     return every(names)
+
+
+def symbols(names: Sequence[str]) -> str:
+    """A few of them, with C++ names as their source spells them."""
+    spelled = [(name, demangle(name)) for name in names[:4]]
+    return few([*(new if new == name else f"`{new}`" for name, new in spelled), *names[4:]])
+
+
+def cxx_abi(abi: Abi) -> str:
+    return ABI_PHRASES[abi]
+
+
+def cxx_flag(abi: Abi) -> str:
+    flags = {"old": "-D_GLIBCXX_USE_CXX11_ABI=0", "new": "-D_GLIBCXX_USE_CXX11_ABI=1"}
+    return f"libstdc++ and {flags[abi]}" if abi in flags else "clang++ -stdlib=libc++"
 
 
 def every(items: Sequence[object], last: str = "and") -> str:
@@ -102,7 +118,7 @@ def swap(copies: Swap) -> str:
     """How to make the loader pass over the copy that wins."""
     found_by = copies.winner_found_by
     if found_by.kind == "preload":
-        step = f"take {copies.winner} out of LD_PRELOAD or /etc/ld.so.preload"
+        step = f"take {copies.winner} out of {found_by}"
     elif found_by.kind == "rpath":
         step = f"remove {copies.winner_folder} from {found_by}, or set LD_PRELOAD to the good copy"
     elif found_by.kind == "library-path" and copies.is_better_on_the_path:

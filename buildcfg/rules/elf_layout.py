@@ -23,11 +23,21 @@ UNLINKED_VERSIONS = Kind(
     "is loaded anyway",
     "Relink it, or rename the library with a patchelf that also mends the version needs.",
 )
+TOKEN_IN_VERSIONS = Kind(
+    "token-in-versions",
+    "needs symbol versions of {library}; the loader fills in that path only to load the library, "
+    "and then aborts as no library has the name",
+    "Give the library a plain SONAME, and put its folder in the run path.",
+)
 
 
 def check(context: Context) -> Facts:
     for file in context.artifact.given:
         yield from _alignment(file, context.target)
+        for library in sorted(
+            {need.library for need in file.binary.imports if "$" in need.library}
+        ):
+            yield TOKEN_IN_VERSIONS.error(file, library=library)
     for process in context.artifact.processes:
         names = {link.name for loaded in process.loaded for link in loaded.links}
         names.update(file.library_name for file in process.files)

@@ -1,26 +1,32 @@
+from functools import cache
+
 from buildcfg.facts.libraries import GLIBC_ABI_VERSIONS, GLIBC_LIBRARIES, runtime_versions_beside
 from buildcfg.facts.tables import Version, dotted
-from buildcfg.loader import File
+from buildcfg.loader import File, Link, Loaded, Process, unmet_versions
+from buildcfg.needs.copies import winner
 from buildcfg.needs.host import Host
 from buildcfg.needs.mixed_copies import races
+from buildcfg.needs.starting import stray_libc
 from buildcfg.needs.versions import VersionNeed, above, symbols_of, version_needs
 from buildcfg.rules import (
     BUILDING,
     MACHINE,
     RUNNING,
     Context,
+    Fact,
     Facts,
     Harm,
     Kind,
+    Outcome,
     Rule,
     Symptom,
     unset,
 )
 
-_NEEDS = "needs {version}[ (for {symbols})], above "
+_NEEDS = "needs {version}[ (for {symbols:symbols})], above "
 _OLDER_CXX = "Build against an older libstdc++, or link it statically."
-_PUT_FIRST = "Put the library that it was linked against first on the search path."
 _UNDEFINED = "needs {versions} of {library}, which {copy} (found by {found_by}) does not define"
+_UPGRADE = "[Upgrade {copy_package}, which installed that copy. Or else: ]"
 
 GLIBC = Kind("glibc", _NEEDS + "glibc {floor}", varies=("version", "symbols"))
 GLIBCXX = Kind("glibcxx", _NEEDS + "GLIBCXX_{floor}", _OLDER_CXX, varies=("version", "symbols"))
@@ -35,7 +41,34 @@ UNKNOWN = Kind(
     "needs {version}, which no known glibc floor guarantees",
     "Look for it with `readelf -V` in the oldest libc.so.6 that must load the file.",
 )
-UNDEFINED = Kind("undefined", _UNDEFINED, _PUT_FIRST, _PUT_FIRST, varies=("versions",))
+UNDEFINED = Kind(
+    "undefined",
+    _UNDEFINED,
+    "Put the library that it was linked against first on the search path.",
+    _UPGRADE + "Install a newer {library} where the loader finds it first, or use a build for the "
+    "one that is here.",
+    varies=("versions",),
+)
+WRONG_COPY = Kind(
+    "wrong-copy",
+    _UNDEFINED,
+    "{better} would work: put it first, or remove the other.",
+    _UPGRADE + "{swap:swap}",
+    varies=("versions",),
+)
+PRELOADED = Kind(
+    "preloaded",
+    _UNDEFINED,
+    user_fix="Take {copy} out of {found_by}[; {better} would work].",
+    varies=("versions",),
+)
+STRAY_LIBC = Kind(
+    "stray-libc",
+    "gets {copy} through {found_by}, but starts with the machine's loader, and the two crash "
+    "unless they are of one build of glibc",
+    "Leave libc.so.6 out, or ship its own loader too and link with -Wl,--dynamic-linker.",
+    "Keep that libc.so.6 off the search path, and use a build for this machine's glibc.",
+)
 UNDEFINED_IN_GLIBC = Kind("undefined-in-glibc", _UNDEFINED, varies=("versions", "found_by"))
 LOAD_ORDER = Kind(
     "load-order",
@@ -117,21 +150,38 @@ def _unknown_glibc_versions(file: File) -> Facts:
 
 
 def _undefined_by_their_library(context: Context) -> Facts:
-    for file, link in context.artifact.links:
-        if not link.file:
-            continue
-        defined = link.file.binary.exports.version_names
-        lacking = sorted(
-            need.version
-            for need in file.binary.imports
-            if need.library == link.name and need.version not in defined and not need.weak
-        )
-        if lacking:
-            kind = UNDEFINED_IN_GLIBC if link.name in GLIBC_LIBRARIES else UNDEFINED
-            # With no versions at all in the library, glibc warns or aborts, by its release.
-            is_sure = defined and link.found_by.kind != "shipped-elsewhere"
-            copy = {"library": link.name, "copy": link.file.path, "found_by": link.found_by}
-            yield kind.fact("error" if is_sure else "warning", file, versions=lacking, **copy)
+    unmet = cache(unmet_versions)
+    for process in context.artifact.processes:
+        for user in process.loaded:
+            for link, needs in unmet(user.file, user.links):
+                versions = sorted(need.version for need in needs)
+                yield _undefined(versions, link, user, process, context)
+        if stray := stray_libc(process):
+            # Each machine has another loader, but this one may have the copy's own.
+            is_sure = (
+                not context.host and context.target.glibc and not context.target.is_one_machine
+            )
+            report = STRAY_LIBC.error if is_sure else STRAY_LIBC.warning
+            yield report(process.root, copy=stray[0].path, found_by=stray[1])
+
+
+def _undefined(
+    versions: list[str], link: Link, user: Loaded, process: Process, context: Context
+) -> Fact:
+    def would_work(copy: File) -> bool:
+        return copy.binary.exports.version_names.issuperset(versions)
+
+    won = winner(link, user, process, context.artifact, would_work)
+    if won.is_preloaded:
+        kind = PRELOADED
+    elif link.name in GLIBC_LIBRARIES and not won.swap:
+        kind = UNDEFINED_IN_GLIBC
+    else:
+        kind = WRONG_COPY if won.swap else UNDEFINED
+    # With no versions at all in the library, glibc warns or aborts, by its release.
+    is_sure = won.copy.binary.exports.versions and won.is_certain
+    outcome: Outcome = "error" if is_sure else "warning"
+    return kind.fact(outcome, user.file, versions=versions, **won.evidence())
 
 
 RULE = Rule(
@@ -148,7 +198,7 @@ RULE = Rule(
     check=check,
     symptoms=(
         Symptom(
-            r"version [`'](?P<version>[A-Z]+_[\w.]+)[`'] not found",
+            r"version [`'\"]?(?P<version>[A-Z]+_[\w.]+)[`'\"]? not found",
             "The file was built against a newer library than the copy that was loaded.",
             "ImportError: /lib64/libc.so.6: version `GLIBC_2.34' not found",
         ),

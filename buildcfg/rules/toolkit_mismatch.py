@@ -2,7 +2,8 @@ from buildcfg.facts.libraries import is_nvidias_own
 from buildcfg.facts.tables import Version, dotted
 from buildcfg.facts.toolkits import releases_with_library
 from buildcfg.loader import File
-from buildcfg.rules import BUILDING, Context, Facts, Harm, Kind, Rule, Symptom, unset
+from buildcfg.needs.runtimes import cuda_majors_together
+from buildcfg.rules import BUILDING, RUNNING, Context, Facts, Harm, Kind, Rule, Symptom, unset
 from buildcfg.vendors.cuda import CudaUse, is_driver_copy
 
 IN_A_CPU_BUILD = Kind(
@@ -15,10 +16,31 @@ OTHER_SERIES = Kind(
     "other-series", "uses CUDA {cuda} ({sources}), not CUDA {promised}", varies=("sources",)
 )
 NEWER = Kind("newer", "was built with CUDA {cuda}, not {promised}")
+TWO_MAJORS = Kind(
+    "two-majors",
+    "uses CUDA {cuda} ({source}), and {other_user} in the same process uses CUDA {other_cuda} "
+    "({other_source}); one release cannot use the other's handles, and a name may bind to either",
+    "Build both with one major release of CUDA.",
+    "Install builds of both for one major release of CUDA, or run them in separate processes.",
+    varies=("source", "other_user", "other_source"),
+)
 
 
 def check(context: Context) -> Facts:
-    if context.profile.cuda is None:
+    if context.profile.cuda is None or context.stage == "running":
+        # With a promised release, the file that breaks the promise is an error instead.
+        artifact = context.artifact
+        for old, new in cuda_majors_together(
+            artifact.processes, artifact.cuda, artifact.named_folders
+        ):
+            yield TWO_MAJORS.warning(
+                old.user,
+                cuda=old.runtime,
+                source=old.source,
+                other_user=new.user.path,
+                other_cuda=new.runtime,
+                other_source=new.source,
+            )
         yield unset("cuda.version")
         return
     for file, cuda in context.artifact.cuda.items():
@@ -56,13 +78,13 @@ def _against(promised: Version, file: File, cuda: CudaUse) -> Facts:
 
 RULE = Rule(
     id="toolkit-mismatch",
-    stages=BUILDING,
+    stages=BUILDING | RUNNING,
     harm=Harm.LACKS_A_LIBRARY,
     summary="CUDA libraries or code of a toolkit that the profile rules out",
     explanation="A file that needs libcublas.so.11 does not load where CUDA 12 is installed, and "
     "plugins fail this way long after the main library loaded. A library's number is not always "
     "its toolkit's: CUDA 12 has libcufft.so.11. Code from a newer minor release of the right "
-    "major is a warning.",
+    "major is a warning, and so are two major releases in one process.",
     builder_fix="Rebuild with the profile's toolkit in a fresh build folder, or correct "
     "cuda.version.",
     user_fix="Install a build for the CUDA release that is installed.",

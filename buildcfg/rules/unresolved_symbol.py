@@ -1,26 +1,69 @@
-from buildcfg.elf.records import UNVERSIONED
-from buildcfg.facts.libraries import is_system_library, is_system_symbol
-from buildcfg.facts.symbols import LIBCUDA, NVML, library_of
-from buildcfg.loader import File, Link, MissingSymbols, Process
-from buildcfg.needs.mixed_copies import races
-from buildcfg.rules import BUILDING, RUNNING, Context, Facts, Harm, Kind, Rule, Symptom
-from buildcfg.vendors import blas, openmp
+import re
 
-_FEW = 8
-_INTERPRETER = ("Py", "_Py")
-_NOWHERE = "imports {symbols}, which nothing loaded with it defines"
-_LACKED = "imports {symbols}, not defined by {copy}, the copy that wins through {found_by}"
-_PUT_FIRST = "{better} would work: put it first, or remove the other."
-
-UNDEFINED = Kind("undefined", _NOWHERE)
-OTHER_RELEASE = Kind(
-    "other-release", "imports {symbols}, not defined by {libraries} or any other file"
+from buildcfg.facts.cxx import is_device_link_symbol
+from buildcfg.facts.libraries import is_system_library
+from buildcfg.loader import Link, Loaded, MissingSymbols, Process, unmet_versions
+from buildcfg.needs.copies import package_of, winner
+from buildcfg.needs.imports import (
+    has_unseen_library,
+    lacks_a_whole_api,
+    likely_sources,
+    own_links,
+    unbound_imports,
 )
-LACKING_COPY = Kind("lacking-copy", _LACKED)
-WRONG_COPY = Kind("wrong-copy", _LACKED, _PUT_FIRST, _PUT_FIRST, varies=("symbols",))
+from buildcfg.needs.mixed_copies import races
+from buildcfg.needs.processes import is_python_extension
+from buildcfg.needs.runtimes import second_cxx_libraries
+from buildcfg.rules import (
+    BUILDING,
+    RUNNING,
+    Context,
+    Fact,
+    Facts,
+    Harm,
+    Kind,
+    Outcome,
+    Rule,
+    Symptom,
+)
+from buildcfg.vendors import blas, cxx
+
+_ROUTINE = re.compile(r"(i?[sdcz][a-z0-9]{2,12}|ilaenv|lsame|xerbla)_(64_?)?")
+_IMPORTS = "imports {symbols:symbols}, "
+_NOWHERE = _IMPORTS + "which nothing loaded with it defines"
+_LACKED = (
+    _IMPORTS + "not defined by {copy}[ of {copy_package}], the copy that wins through {found_by}"
+)
+_BUILT_FOR = "[It was built for another release than {packages}. ]"
+_TELL_MAKERS = "Use another build of the package, and tell its makers that this one does not load."
+
+UNDEFINED = Kind("undefined", _NOWHERE, "Link the library that defines them.", _TELL_MAKERS)
+OTHER_RELEASE = Kind(
+    "other-release",
+    _IMPORTS + "not defined by {libraries} or any other file",
+    _BUILT_FOR + "Use the release of the library that the file was linked against, or rebuild it.",
+    _BUILT_FOR
+    + "Install a build of it for the library that is here, or the release of the library "
+    "that it was built for.",
+    varies=("symbols",),
+)
+LACKING_COPY = Kind("lacking-copy", _LACKED, varies=("symbols",))
+WRONG_COPY = Kind(
+    "wrong-copy",
+    _LACKED,
+    "{better} would work: put it first, or remove the other.",
+    "{swap:swap}",
+    varies=("symbols",),
+)
+PRELOADED = Kind(
+    "preloaded",
+    _LACKED,
+    user_fix="Take {copy} out of {found_by}[; {better} would work].",
+    varies=("symbols",),
+)
 NOT_LINKED = Kind(
     "not-linked",
-    "imports {symbols}, defined only by a library that it does not link ({library})",
+    _IMPORTS + "defined only by a library that it does not link ({library})",
     "Link that library, unless it is always loaded first, with RTLD_GLOBAL.",
     "If it does not load, load that library first, with RTLD_GLOBAL or LD_PRELOAD.",
     varies=("symbols",),
@@ -31,124 +74,218 @@ PLUGIN = Kind(
     "Link the library that has it. For a plugin, check it together with its program.",
     "If it is a plugin, check it together with its program.",
 )
+UNLINKED_BLAS = Kind(
+    "unlinked-blas",
+    _IMPORTS + "but links no BLAS or LAPACK",
+    "Link a BLAS library, after the objects that call it, and add -Wl,-z,defs to notice this.",
+    "Reinstall it from a build that links a BLAS. Until then, name one in LD_PRELOAD.",
+    varies=("symbols",),
+)
+NO_DEVICE_LINK = Kind(
+    "no-device-link",
+    _IMPORTS + "so its relocatable device code (-rdc=true) never went through a device link",
+    "Link it with nvcc, or add the object that `nvcc -dlink` makes from its objects. In CMake, set "
+    "CUDA_RESOLVE_DEVICE_SYMBOLS on the target.",
+    _TELL_MAKERS,
+    varies=("symbols",),
+)
+CXX_ABI = Kind(
+    "cxx-abi",
+    _IMPORTS + "as it was built with {abi:cxx_abi}, but {library}[ of {library_package}] was built "
+    "with {library_abi:cxx_abi}",
+    "Rebuild it with {library_abi:cxx_flag}, or use a build of {library} that has its ABI.",
+    "Install a build of it for the C++ ABI of {library}, or build it with {library_abi:cxx_flag}.",
+    varies=("symbols",),
+)
+TWO_CXX_LIBRARIES = Kind(
+    "two-cxx-libraries",
+    "[links {source}][exports its static copy of {static}], and {other_user} in the same process "
+    "[links {other_source}][exports a static {other_static}]; streams, locales and exceptions can "
+    "break between two C++ libraries",
+    "Build both against one shared C++ library, or hide a static copy with -Wl,--exclude-libs,ALL.",
+    "Use builds of both that link the same shared C++ library, or run them in separate processes.",
+    varies=("other_user",),
+)
 LOAD_ORDER = Kind(
     "load-order",
-    "needs {symbols} of {library}, but if {loaded_first} is loaded first, {winner} wins and lacks "
-    "that",
+    "needs {symbols:symbols} of {library}, but if {loaded_first} is loaded first, {winner} wins "
+    "and lacks that",
     user_fix="{better} would work: load {load_first} first, or set LD_PRELOAD to it.",
 )
 
 
 def check(context: Context) -> Facts:
-    for process in context.artifact.processes:
+    artifact = context.artifact
+    processes = [process for process in artifact.processes if process.root.binary.is_linked]
+    for process in processes:
         # MKL's layers lean on each other, and are no entry points.
-        if process.root.binary.is_linked and blas.named(process.root.library_name) != "mkl":
-            yield from _in_process(process, context)
+        if blas.named(process.root.library_name) != "mkl":
+            for missing in unbound_imports(process, artifact.symbols, bool(context.host)):
+                yield from _by_cause(missing, process, context)
+    for odd, usual in second_cxx_libraries(processes):
+        yield TWO_CXX_LIBRARIES.warning(
+            odd.user,
+            source=odd.source,
+            static=None if odd.source else odd.runtime,
+            other_user=usual.user.path,
+            other_source=usual.source,
+            other_static=None if usual.source else usual.runtime,
+        )
     for race in races(context.host) if context.host else ():
         if not race.lost_versions() and (lost := race.lost_symbols()):
             report = LOAD_ORDER.error if race.is_certain else LOAD_ORDER.warning
             yield report(race.user, symbols=lost, **race.evidence())
 
 
-def _in_process(process: Process, context: Context) -> Facts:
-    is_program = process.root.binary.kind == "program"
-    has_unknown_library = not all(map(_is_well_known, process.not_found))
-    has_openmp = any(map(openmp.named, process.not_found))
-
-    def comes_from_outside(name: str) -> bool:
-        return (
-            (name.startswith(_INTERPRETER) and not is_program)
-            or (has_openmp and name.startswith(openmp.SYMBOL_PREFIXES))
-            or _links_name(process, library_of(name))
-            or (is_system_symbol(name) and not (context.host and is_program))
-        )
-
-    for missing in context.artifact.symbols.missing(process):
-        names = sorted(missing.names)
-        if not missing.need.library:
-            if has_unknown_library and not _has_a_better_copy(missing, process):
-                continue
-            names = [name for name in names if not comes_from_outside(name)]
-        if names:
-            yield from _fact(missing, names, process)
-
-
-def _is_well_known(name: str) -> bool:
-    """An external library whose symbols can be told by their names."""
-    return is_system_library(name) or bool(openmp.named(name)) or name in (LIBCUDA, NVML)
-
-
-def _has_a_better_copy(missing: MissingSymbols, process: Process) -> bool:
-    loaded = {file.library_name for file in process.files}
-    return any(file.library_name in loaded for file in missing.defined_by)
-
-
-def _links_name(process: Process, name: str | None) -> bool:
-    return bool(name) and any(link.name == name for each in process.loaded for link in each.links)
-
-
-def _fact(missing: MissingSymbols, names: list[str], process: Process) -> Facts:
-    user = missing.user.file
-    for link in [link for each in process.loaded for link in each.links if link.file]:
-        better = sorted(f.path for f in missing.defined_by if link.name in (f.library_name, f.name))
-        if better or link.name == missing.need.library:
-            yield from _lacked_by(link, missing, names, better)
+def _by_cause(missing: MissingSymbols, process: Process, context: Context) -> Facts:
+    """Each cause takes the names that it explains, and leaves the others to the next."""
+    user = missing.user
+    for link, needs in unmet_versions(user.file, user.links) if missing.need.library else ():
+        # A version that the library lacks altogether is for symbol-version to report.
+        if missing.need in needs and link.file and link.file.binary.exports.versions:
             return
-    own_links = [link for link in missing.user.links if link.file and not _is_well_known(link.name)]
-    are_reached = all(link.found_by.kind != "shipped-elsewhere" for link in own_links)
-    if process.root.binary.kind == "program":
-        yield UNDEFINED.error(user, symbols=names)
-    elif missing.defined_by:
-        if not any(file.binary.kind == "program" for file in missing.defined_by):
-            definer = min(file.path for file in missing.defined_by)
-            yield NOT_LINKED.warning(user, symbols=names, library=definer)
-    elif own_links and are_reached and not _is_plugin(user, names):
-        libraries = [link.file.path for link in own_links if link.file]
-        yield OTHER_RELEASE.error(user, symbols=names, libraries=libraries)
-    else:
-        yield PLUGIN.warning(user, symbols=names)
+    for explain in (_no_device_link, _wrong_copy, _cxx_abi, _unlinked_blas, _other):
+        if missing.names and (fact := explain(missing, process, context)):
+            yield fact
+            explained = set(fact.evidence["symbols"])
+            missing = missing._replace(names=tuple(n for n in missing.names if n not in explained))
 
 
-def _is_plugin(file: File, missing: list[str]) -> bool:
-    """A wrong release lacks a few symbols, or kin of those it has. A plugin lacks a whole API."""
-    resolved = set(file.binary.imports.get(UNVERSIONED, ())).difference(missing)
-    families = {name[:4] for name in resolved}
-    return len(missing) > max(_FEW, 2 * sum(name[:4] in families for name in missing))
+def _no_device_link(missing: MissingSymbols, process: Process, context: Context) -> Fact | None:
+    names = list(filter(is_device_link_symbol, missing.names))
+    if not names or missing.defined_by:
+        return None
+    return NO_DEVICE_LINK.error(missing.user.file, symbols=names)
 
 
-def _lacked_by(link: Link, missing: MissingSymbols, names: list[str], better: list[str]) -> Facts:
-    if not link.file:
-        return
-    defined = link.file.binary.exports.version_names
-    # A version that is missing altogether is for symbol-version to report.
-    if missing.need.version and defined and missing.need.version not in defined and not better:
-        return
-    yield (WRONG_COPY if better else LACKING_COPY).fact(
-        "warning" if link.found_by.kind == "shipped-elsewhere" else "error",
-        missing.user.file,
-        symbols=names,
-        copy=link.file.path,
-        found_by=link.found_by,
-        better=better[0] if better else None,
+def _wrong_copy(missing: MissingSymbols, process: Process, context: Context) -> Fact | None:
+    """Another copy of a library in the process defines the names."""
+    names = {name for file in missing.defined_by for name in (file.library_name, file.name)}
+    for user in (missing.user, *process.loaded) if names else ():
+        for link in user.links:
+            if link.file and link.name in names:
+                return _lacked_by(link, user, missing, process, context)
+    return None
+
+
+def _lacked_by(
+    link: Link, user: Loaded, missing: MissingSymbols, process: Process, context: Context
+) -> Fact:
+    copy = winner(link, user, process, context.artifact, missing.defined_by.__contains__)
+    kind = PRELOADED if copy.is_preloaded else WRONG_COPY if copy.swap else LACKING_COPY
+    outcome: Outcome = "error" if copy.is_certain else "warning"
+    return kind.fact(outcome, missing.user.file, symbols=missing.names, **copy.evidence())
+
+
+def _cxx_abi(missing: MissingSymbols, process: Process, context: Context) -> Fact | None:
+    names = tuple(name for name in missing.names if name.startswith("_Z"))
+    if not names or is_system_library(missing.need.library):
+        return None
+    user = missing.user.file
+    mismatch = cxx.proven_mismatch(names, [file for file in process.files if file is not user])
+    if not (mismatch or missing.defined_by or has_unseen_library(process)):
+        mismatch = cxx.likely_mismatch(names, likely_sources(missing.user, names))
+    if not mismatch:
+        return None
+    return CXX_ABI.error(
+        user,
+        symbols=mismatch.names,
+        abi=mismatch.user_abi,
+        library=mismatch.library.path,
+        library_package=package_of(mismatch.library),
+        library_abi=mismatch.library_abi,
     )
 
+
+def _unlinked_blas(missing: MissingSymbols, process: Process, context: Context) -> Fact | None:
+    if missing.need.library or has_unseen_library(process) or _is_for_a_program(missing):
+        return None
+    calls = set(missing.names).intersection(blas.calls(missing.user.file))
+    if not calls or any(map(blas.held_in, process.files)):
+        return None
+    names = [name for name in missing.names if name in calls or _ROUTINE.fullmatch(name)]
+    # A plain library may leave the choice of a BLAS to its program, as GSL does.
+    is_sure = process.root.binary.kind == "program" or is_python_extension(process.root)
+    return UNLINKED_BLAS.fact("error" if is_sure else "warning", missing.user.file, symbols=names)
+
+
+def _other(missing: MissingSymbols, process: Process, context: Context) -> Fact | None:
+    user, names = missing.user.file, missing.names
+    for link in missing.user.links:
+        if link.file and link.name == missing.need.library:
+            return _lacked_by(link, missing.user, missing, process, context)
+    if has_unseen_library(process):
+        return None
+    links, is_program = own_links(missing.user), process.root.binary.kind == "program"
+    if is_program and (missing.defined_by or not links or lacks_a_whole_api(user, names)):
+        return UNDEFINED.error(user, symbols=names)
+    if _is_for_a_program(missing):
+        return None
+    if missing.defined_by:
+        definer = min(file.path for file in missing.defined_by)
+        return NOT_LINKED.warning(user, symbols=names, library=definer)
+    are_reached = all(link.found_by.kind != "shipped-elsewhere" for link in links)
+    if lacks_a_whole_api(user, names) or not (are_reached or is_program):
+        return PLUGIN.warning(user, symbols=names)
+    if links:
+        sources = likely_sources(missing.user, names)
+        others = [file for file in sources if file.owner and file.owner is not user.owner]
+        return OTHER_RELEASE.error(
+            user,
+            symbols=names,
+            libraries=[file.path for file in sources],
+            packages=list(dict.fromkeys(map(package_of, others))),
+        )
+    if process.interpreter and is_python_extension(process.root):
+        return UNDEFINED.error(user, symbols=names)
+    return PLUGIN.warning(user, symbols=names)
+
+
+def _is_for_a_program(missing: MissingSymbols) -> bool:
+    """Whether a checked program exports the names to its plugins."""
+    return any(file.binary.kind == "program" for file in missing.defined_by)
+
+
+_NAME = (
+    r"[\"'`]?(?P<symbol>(?:(?:vtable|typeinfo|VTT) for |operator |void )?[\w$@.]*\w"
+    r"(?:(?:::|[(<\[])[^\"'`\n]{0,900})?)"
+)
+"""A symbol as the loader and the linkers print it, mangled or not."""
+
+_SYMPTOMS = (
+    Symptom(
+        rf"[Uu]ndefined symbol: {_NAME}",
+        "No loaded library defines the symbol. Either the file was linked without the library "
+        "that has it, or another release of that library was loaded.",
+        "libuse.so: undefined symbol: helper_v2",
+    ),
+    Symptom(
+        rf"[Uu]ndefined reference to (?:symbol )?{_NAME}",
+        "No input of the link defines the symbol. Its library is missing from the link line, "
+        "stands before the file that needs it, or is of another release than the headers.",
+        "main.o: undefined reference to `helper_v2'",
+        "Add the library after the files that use it.",
+    ),
+    Symptom(
+        r"symbol (?P<symbol>\w+),? version \S+ not defined in file",
+        "The library that was loaded is older than the one that the file was linked to.",
+        "symbol helper version HELP_2 not defined in file libhelp.so.1 with link time reference",
+    ),
+)
 
 RULE = Rule(
     id="unresolved-symbol",
     stages=BUILDING | RUNNING,
     harm=Harm.STOPS_LOADING,
-    summary="A symbol that the loader would not find, with the copy that won",
+    summary="A symbol that the loader would not find, with its cause",
     explanation="Two copies of a library can share a name and differ in their symbols, and the "
-    "first on the search path wins. Symbols that an external library, the Python interpreter or "
-    "a checked program could supply are not reported.",
+    "first on the search path wins. The rule also knows a file built for another release of a "
+    "library or another C++ ABI, calls of a BLAS that is not linked, and relocatable device code "
+    "with no device link. Two C++ libraries in one process are a warning, since their symbols "
+    "mix. Symbols that an external library, the Python interpreter or a checked program could "
+    "supply are not reported.",
     builder_fix="Use the release of the library that the file was linked against.",
     user_fix="Install the release of the library that the file was built against.",
     check=check,
-    symptoms=(
-        Symptom(
-            r"undefined symbol: (?P<symbol>[\w.$]+)",
-            "A library was found, but it is an older or newer copy than the file was linked to.",
-            "libtorch_cpu.so: undefined symbol: iJIT_NotifyEvent",
-        ),
-    ),
+    symptoms=_SYMPTOMS,
 )

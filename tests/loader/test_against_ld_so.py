@@ -56,7 +56,7 @@ def lacking_versions(process):
     return {
         (need.version, os.stat(each.location).st_ino)
         for each in process.loaded
-        for link, needs in unmet_versions(each)
+        for link, needs in unmet_versions(each.file, each.links)
         for need in needs
         if link.file.binary.exports.versions
     }
@@ -99,7 +99,7 @@ def compare_start(program, variables):
         return "not found"
     if "Inconsistency detected" in said:
         # Before 2.41 glibc aborts where a library has lost its versions altogether.
-        assert any(unmet_versions(each) for each in process.loaded), said
+        assert any(unmet_versions(each.file, each.links) for each in process.loaded), said
         return "aborted"
     loaded = inodes(re.findall(r"(\S+) \(0x", done.stdout))
     assert inodes(each.location for each in process.loaded) == loaded, said
@@ -127,7 +127,7 @@ def compare_dlopen(library, variables):
         assert set(inodes(each.location for each in process.loaded)) == set(loaded)
         assert not undefined_symbols(process)
         return "opened"
-    unmet = any(map(unmet_versions, process.loaded))
+    unmet = any(unmet_versions(each.file, each.links) for each in process.loaded)
     assert process.not_found or obstacles(loader, process) or unmet or undefined_symbols(process)
     return "refused"
 
