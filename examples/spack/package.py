@@ -23,7 +23,13 @@ class Vectors(CMakePackage, CudaPackage):
     version("1.0")
 
     variant("openmp", default=True, description="Use the compiler's OpenMP runtime")
-    variant("driver", default="525", when="+cuda", description="Oldest NVIDIA driver to run on")
+    variant(
+        "driver",
+        default="toolkit",
+        values=str,
+        when="+cuda",
+        description="Oldest NVIDIA driver to run on; by default, whichever the toolkit needs",
+    )
 
     depends_on("c", type="build")
     depends_on("cxx", type="build", when="+cuda")
@@ -53,9 +59,10 @@ class Vectors(CMakePackage, CudaPackage):
                     "cuda": spec["cuda"].version.up_to(2),
                     "cuda-root": spec["cuda"].prefix,
                     "gpus": ",".join(spec.variants["cuda_arch"].value),
-                    "driver": spec.variants["driver"].value,
                 }
             )
+            if spec.variants["driver"].value != "toolkit":
+                profile["driver"] = spec.variants["driver"].value
         program = Executable(spec["py-buildcfg"].prefix.bin.buildcfg)
         program(*arguments, *(f"--{option}={value}" for option, value in profile.items()))
 

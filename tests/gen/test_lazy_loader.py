@@ -8,7 +8,7 @@ import pytest
 from buildcfg.facts.symbols import LIBCUDA, NVML, driver_symbols
 from support import vendor
 from support.cmake_builds import BUILDCFG, PROJECTS, Build, dynamic, dynamic_symbols, failure, run
-from support.parts import program
+from support.parts import aarch64_root, program
 
 NO_DRIVER = "no NVIDIA driver: {} could not be loaded"
 TOOLCHAINS = {
@@ -39,7 +39,7 @@ def cross_options_and_emulator(compiler):
     if not compiler.startswith("aarch64"):
         return [], []
     options = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]
-    return options, [program("qemu-aarch64"), "-cpu", "max", "-L", "/usr/aarch64-linux-gnu"]
+    return options, [program("qemu-aarch64"), "-cpu", "max", "-L", aarch64_root()]
 
 
 def assert_free_of_the_driver(file):

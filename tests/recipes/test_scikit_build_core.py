@@ -40,6 +40,8 @@ def test_wheel_has_the_gpus_of_cudaarchs_and_loads_with_no_driver(tmp_path):
     library = installed_library(tmp_path, done)
     images = run(vendor.cuobjdump(), "--list-elf", library).stdout
     assert set(re.findall(r"sm_\w+", images)) == {"sm_80", "sm_90"}
+    # As in CMake, a bare number adds PTX, which serves later GPUs.
+    assert re.findall(r"sm_\w+", run(vendor.cuobjdump(), "--list-ptx", library).stdout) == ["sm_90"]
     assert not any(name.startswith("libcuda") for name in dynamic(library, "NEEDED"))
 
 

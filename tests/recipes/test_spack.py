@@ -15,15 +15,19 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 SOURCE = EXAMPLES / "scikit-build-core/native"
 
 
-def vectors(folder, blas, toolkit=None, openmp=True, **variants):
+def vectors(folder, blas, toolkit=None, openmp=True, compiler="gcc", **variants):
     dependencies = {
         "blas": blas,
-        "c": Spec("gcc", "/usr"),
+        "c": Spec(compiler, "/usr"),
         "py-buildcfg": Spec("py-buildcfg", BUILDCFG.parents[1]),
     } | ({"cuda": toolkit} if toolkit else {})
-    variants |= {"cuda": bool(toolkit), "openmp": openmp}
+    names, directives = load_recipe(EXAMPLES / "spack/package.py")
+    defaults = {
+        name[0]: options["default"] for kind, name, options in directives if kind == "variant"
+    }
+    variants = defaults | variants | {"cuda": bool(toolkit), "openmp": openmp}
     spec = Spec("vectors", folder / "prefix", dependencies=dependencies, **variants)
-    return load_recipe(EXAMPLES / "spack/package.py")[0]["Vectors"](spec, folder)
+    return names["Vectors"](spec, folder)
 
 
 def test_cuda_and_mkl_come_from_the_spec(tmp_path):
@@ -54,6 +58,22 @@ def test_a_toolkit_too_new_for_the_driver_stops_before_cmake(tmp_path):
     with pytest.raises(AssertionError, match="toolkit-driver"):
         vectors(tmp_path, blas, cuda, cuda_arch=("80",), driver="535").do_install(SOURCE)
     assert not (tmp_path / "spack-build").exists()
+
+
+@pytest.mark.parametrize(
+    ("provider", "compiler", "toolkit"),
+    [
+        ("nvpl-blas", "gcc", "13.0.2"),
+        ("armpl-gcc", "aocc", "12.4.1"),
+        ("cray-libsci", "cce", "11.8.0"),
+        ("nvhpc", "nvhpc", "12.9.1"),
+    ],
+)
+def test_spacks_names_and_the_default_driver_are_accepted(tmp_path, provider, compiler, toolkit):
+    blas, cuda = Spec(provider, "/unused"), Spec("cuda", "/unused", toolkit)
+    package = vectors(tmp_path, blas, cuda, compiler=compiler, cuda_arch=("80",))
+    package.generate_flags()
+    assert toolkit.rpartition(".")[0] in Path(package.flags_file).read_text()
 
 
 def test_a_bad_build_fails_the_install(tmp_path):
