@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from buildcfg.api.inspection import diff as diff
     from buildcfg.api.inspection import inspect as inspect
     from buildcfg.api.profiles import load_profile as load_profile
+    from buildcfg.api.running import run as run
     from buildcfg.api.verification import verify as verify
 
 _HOMES = {
     "load_profile": "api.profiles",
     "generate": "api.generation",
+    "run": "api.running",
     "verify": "api.verification",
     "inspect": "api.inspection",
     "diff": "api.inspection",

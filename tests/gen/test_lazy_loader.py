@@ -186,11 +186,10 @@ def test_function_newer_than_the_tables_is_reported(tmp_path):
 
 
 @pytest.mark.parts
-def test_stub_linked_by_its_full_path_is_reported(tmp_path):
+def test_stub_linked_by_its_full_path_becomes_the_loader(tmp_path):
     build = Build(tmp_path, "driver").gen(cuda_root=vendor.cuda12(), cuda_driverless=True)
     lib = build.install(f"-DDRIVER={vendor.cuda_stubs()}/libcuda.so")
-    assert LIBCUDA in dynamic(lib / "libinner.so", "NEEDED")
-    assert "driver-link" in build.errors()
+    assert_free_of_the_driver(lib / "libinner.so")
 
 
 @pytest.mark.parts

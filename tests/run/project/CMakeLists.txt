@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(start C)
+add_library(start SHARED start.c)
+target_link_libraries(start PRIVATE cuda ${MORE})
+message(STATUS "toolchain says ${GREETING}")

@@ -1,0 +1,2 @@
+project('dot', 'c')
+shared_library('dot', 'dot.c', dependencies: dependency('cblas'))

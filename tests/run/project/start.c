@@ -1,0 +1,3 @@
+int cuInit(unsigned flags);
+
+int start(void) { return cuInit(0); }
