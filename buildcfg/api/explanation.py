@@ -3,12 +3,13 @@
 import io
 from typing import IO
 
-from buildcfg.logs.explanation import Explanation, explanation_of
+from buildcfg.logs.explanation import Explanation, explanations
+from buildcfg.logs.names import likelihood
 from buildcfg.logs.symptoms import find_symptoms
 from buildcfg.rules import all_rules
 
 
 def explain(log: str | IO[bytes]) -> list[Explanation]:
-    """One explanation for each known symptom, in the order of the log; none if it shows none."""
+    """One explanation for each known cause, in the order of the log; none if it shows none."""
     stream = io.BytesIO(log.encode(errors="replace")) if isinstance(log, str) else log
-    return list(map(explanation_of, find_symptoms(stream, all_rules())))
+    return explanations(find_symptoms(stream, all_rules(), likelihood))

@@ -1,9 +1,12 @@
 """`buildcfg explain`."""
 
+import gzip
 import json
 import os
 import re
 import sys
+import zlib
+from typing import IO, cast
 
 import click
 
@@ -12,6 +15,7 @@ from buildcfg.cli.output import wants_colour
 from buildcfg.cli.reporting import format_option
 from buildcfg.errors import BuildcfgError, InputError, suggestion
 from buildcfg.logs.explanation import Explanation
+from buildcfg.logs.names import is_telling_symbol
 from buildcfg.report import explanation as report
 from buildcfg.rules import Rule, all_rules, rule, rule_ids
 
@@ -25,8 +29,8 @@ from buildcfg.rules import Rule, all_rules, rule, rule_ids
 def command(words: tuple[str, ...], form: str) -> None:
     """List the rules, explain one, or find the cause of an error.
 
-    TEXT is a pasted error line; a whole log comes from FILE or, with -, from stdin. Exits 1 if
-    nothing in it is known.
+    TEXT is a pasted error or the name of an undefined symbol; a whole log comes from FILE or,
+    with -, from stdin. Exits 1 if nothing in it is known.
 
     \b
     Examples:
@@ -46,10 +50,10 @@ def command(words: tuple[str, ...], form: str) -> None:
             shown = report.one_rule(rules[0], colour) if words else report.rule_list(rules, colour)
             click.echo(shown, nl=False)
     else:
-        is_log = text == "-" or (os.path.exists(text) and not os.path.isdir(text))
-        found = _explain_log(text) if is_log else explain(text)
-        if not found and not is_log and re.fullmatch(r"[a-z]+(-[a-z]+)+", name):
-            raise BuildcfgError(f"no rule is called {text!r}; {suggestion(name, rule_ids())}")
+        if len(words) > 1 and all(map(os.path.isfile, words)):
+            raise BuildcfgError("explain takes one log; pipe several through cat, and give it -")
+        is_log = text == "-" or os.path.lexists(text) or bool(re.fullmatch(_PATH, text))
+        found = _explain_log(text) if is_log else _explain_text(text)
         if form == "json":
             _print_json("explanations", [each._asdict() for each in found])
         else:
@@ -57,19 +61,36 @@ def command(words: tuple[str, ...], form: str) -> None:
         sys.exit(0 if found else 1)
 
 
+_PATH = r"[^\s:]*/[^\s:]*|[^:\n]*\.(log|txt|out|err|gz)"
 _NOTHING = (
     "buildcfg knows no error in this text. If a program does not load or run, try\n"
     "`buildcfg doctor PATH` on the machine where it fails.\n"
 )
 
 
+def _explain_text(text: str) -> list[Explanation]:
+    if not text:
+        raise BuildcfgError("the text to explain is empty")
+    if found := explain(text):
+        return found
+    if len(text.split()) > 1:
+        return []
+    if re.fullmatch(r"[a-z]+(-[a-z]+)+", text.lower()):
+        raise BuildcfgError(f"no rule is called {text!r}; {suggestion(text, rule_ids())}")
+    if is_telling_symbol(text):
+        return explain(f"undefined symbol: {text}")
+    raise BuildcfgError(f"{text!r} is not a file, a rule, or an error that buildcfg knows")
+
+
 def _explain_log(path: str) -> list[Explanation]:
     try:
-        with click.open_file(path, "rb") as log:
-            return explain(log)
-    except OSError as error:
+        with gzip.open(path) if path.endswith(".gz") else click.open_file(path, "rb") as log:
+            return explain(cast(IO[bytes], log))
+    except (OSError, EOFError, zlib.error, InputError) as error:
         name = "standard input" if path == "-" else path
-        raise InputError(f"cannot read {name}: {error.strerror}") from error
+        raise InputError(
+            f"cannot read {name}: {getattr(error, 'strerror', '') or error}"
+        ) from error
 
 
 def _rule_data(each: Rule) -> dict[str, object]:

@@ -1,18 +1,14 @@
-"""A symptom that was seen, with what the tables say of the names in it."""
+"""The symptoms that a log shows, as one explanation for each cause."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from buildcfg.facts.containers import origin_of
-from buildcfg.facts.drivers import DriverRange, general_release
-from buildcfg.facts.gpus import gpu_label
-from buildcfg.facts.libraries import GLIBC_ABI_VERSIONS, driver_library
-from buildcfg.facts.linkers import input_features
-from buildcfg.facts.symbols import drivers_exporting, library_of
-from buildcfg.facts.tables import dotted
-from buildcfg.facts.toolkits import release_span, releases_with_library, runtime_floor, toolkits
+from buildcfg.logs.names import facts_of
 from buildcfg.logs.symptoms import Sighting
-from buildcfg.rules import Rule
+from buildcfg.logs.undefined import Cause, cause_of, is_from_linker
+from buildcfg.rules import rule
+
+_MOST_NAMES = 5
 
 
 class Explanation(NamedTuple):
@@ -23,91 +19,46 @@ class Explanation(NamedTuple):
     facts: tuple[str, ...]
     """What the tables say of the symbols, libraries and versions that the lines name."""
     command: str
-    """The one that settles it."""
+    """The one that shows whether this is the cause."""
     cure: str
 
 
-def explanation_of(seen: Sighting) -> Explanation:
-    facts = (
-        fact for named in seen.names for group, name in named for fact in _READERS[group](name)
-    )
+def explanations(sightings: Iterable[Sighting]) -> list[Explanation]:
+    by_cause: dict[Cause, list[Sighting]] = {}
+    for seen in sightings:
+        by_cause.setdefault(_cause(seen), []).append(seen)
+    return [_explanation(cause, seen) for cause, seen in by_cause.items()]
+
+
+def _cause(seen: Sighting) -> Cause:
+    symptom = seen.symptom
+    symbol = dict(seen.names).get("symbol")
+    if symbol and (named := cause_of(symbol, seen.context)):
+        return named
+    return Cause(symptom.cause, symptom.fix or seen.rule.usual_fix, seen.rule.id)
+
+
+def _explanation(cause: Cause, sightings: list[Sighting]) -> Explanation:
+    first = sightings[0]
+    facts = (fact for seen in sightings[:_MOST_NAMES] for fact in facts_of(seen.names))
     return Explanation(
-        seen.rule.id,
-        seen.line,
-        seen.line_number,
-        seen.symptom.cause,
+        cause.rule,
+        first.line,
+        first.line_number,
+        cause.text,
         tuple(dict.fromkeys(facts)),
-        seen.symptom.command or _usual_command(seen.rule),
-        seen.symptom.fix or seen.rule.usual_fix,
+        first.symptom.command or _usual_command(cause.rule, first),
+        cause.fix,
     )
 
 
-def _usual_command(rule: Rule) -> str:
-    if rule.id.startswith("host-"):
+def _usual_command(rule_id: str, seen: Sighting) -> str:
+    if rule_id.startswith("host-"):
         return "buildcfg doctor"
-    if rule.id == "linker-input":
+    if rule_id == "linker-input":
         return 'buildcfg verify --link-inputs --linker "$(command -v ld)" FILE'
-    return (
-        "buildcfg doctor PATH"
-        if "running" in rule.stages
-        else "buildcfg verify --profile NAME PATH"
-    )
-
-
-def _symbol(name: str) -> Iterator[str]:
-    if not library_of(name):
-        return
-    drivers = drivers_exporting(name)
-    if drivers is None:
-        yield f"{name} is unknown to buildcfg's tables, and probably newer than they are."
-    elif not drivers:
-        yield f"{name} is in no driver that the tables know."
-    else:
-        first = general_release(drivers.oldest)
-        gaps = DriverRange.between(drivers.oldest) - drivers
-        since = f"arrived in driver {first}" if first.branch else "is in every known driver"
-        yield f"{name} {since}" + (f", and is absent from {gaps}." if gaps else ".")
-
-
-def _library(name: str) -> Iterator[str]:
-    if library := driver_library(name):
-        yield f"{name} is a part of the driver, and comes with {origin_of(library)}."
-    elif releases := releases_with_library(name):
-        floor = runtime_floor(releases[0])
-        needs = f", which needs driver {floor} or newer" if floor else ""
-        yield f"{name} belongs to CUDA {release_span(releases)}{needs}."
-
-
-def _version(name: str) -> Iterator[str]:
-    family, _, number = name.partition("_")
-    if name in GLIBC_ABI_VERSIONS:
-        yield f"{name} needs glibc {dotted(GLIBC_ABI_VERSIONS[name])} or newer."
-    elif family == "GLIBC" and number[:1].isdigit():
-        yield f"{name} needs glibc {number} or newer; no library path can stand in for that."
-    elif family in ("GLIBCXX", "CXXABI"):
-        yield f"{name} is libstdc++'s; an older copy may have been loaded ahead of the right one."
-
-
-def _sm(number: str) -> Iterator[str]:
-    able = [toolkit for toolkit in toolkits() if number in toolkit.targets]
-    if able:
-        last = "and newer" if able[-1] is toolkits()[-1] else f"to {able[-1]}"
-        yield f"CUDA {able[0]} {last} can build for {gpu_label(int(number))}."
-    else:
-        yield f"No toolkit from CUDA {toolkits()[0]} to {toolkits()[-1]} builds for sm_{number}."
-
-
-def _relocation(text: str) -> Iterator[str]:
-    for name, feature in input_features().items():
-        number = name.removeprefix("reloc-")
-        if number != name and text.lower() in (number, str(int(number, 16))):
-            yield f"On x86-64, {feature.description} needs GNU ld {dotted(feature.first_bfd)}."
-
-
-_READERS = {
-    "symbol": _symbol,
-    "library": _library,
-    "version": _version,
-    "sm": _sm,
-    "reloc": _relocation,
-}
+    if is_from_linker(seen.context):
+        return "nm -DC --defined-only LIBRARY | grep NAME"
+    if "running" in rule(rule_id).stages:
+        return "buildcfg doctor PATH"
+    return "buildcfg verify --profile NAME PATH"

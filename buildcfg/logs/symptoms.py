@@ -1,84 +1,109 @@
 """Finding the rules' symptoms in a log of any size, in constant memory."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import IO
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import IO, NamedTuple
 
+from buildcfg.logs.text import Piece, Reading, pieces, search_key
 from buildcfg.rules import Rule, Symptom
 
-_CHUNK = 1 << 20
-_REACH = 1000
-"""How much of a long line is read on each side of a telling word."""
-_MOST_NAMES = 5
+_MOST_NAMES = 1000
+"""How many different symbols or libraries are collected for one symptom."""
 _SHOWN_BEFORE, _SHOWN_AFTER = 120, 80
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
+
+Names = tuple[tuple[str, str], ...]
+"""The named groups of a symptom's pattern, each with the text that it matched."""
 
 
-@dataclass
-class Sighting:
+class Sighting(NamedTuple):
     rule: Rule
     symptom: Symptom
+    names: Names
     line: str
-    """The first that shows it."""
+    """The first that shows the symptom with these names."""
     line_number: int
-    names: list[tuple[tuple[str, str], ...]] = field(default_factory=list)
-    """The pattern's named groups, for the first few lines in which they differ."""
+    context: str
+    """The match and a few words on each side, with no spaces, so that wrapping does not show."""
 
 
 class _Matcher:
-    def __init__(self, rule: Rule, symptom: Symptom) -> None:
-        self.rule, self.symptom = rule, symptom
-        self.regex = re.compile(symptom.pattern)
-        self.sighting: Sighting | None = None
+    def __init__(self, rule: Rule, symptom: Symptom, everyone: list["_Matcher"]) -> None:
+        self.rule, self.symptom, self.everyone = rule, symptom, everyone
+        self.sightings: dict[Names, Sighting] = {}
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        # Joining wrapped lines may drop a space or double it.
+        return re.compile(re.sub(r"(?: |\\s)[+*?]?(?![^\[]*\])", r"\\s*", self.symptom.pattern))
+
+    @cached_property
+    def narrower(self) -> list["_Matcher"]:
+        """The special cases of this symptom: it takes their examples, and they do not take its."""
+        return [
+            other
+            for other in self.everyone
+            if self.regex.search(other.symptom.example)
+            and not other.regex.search(self.symptom.example)
+        ]
 
     @property
     def has_enough(self) -> bool:
-        most = _MOST_NAMES if self.regex.groupindex else 1
-        return bool(self.sighting and len(self.sighting.names) >= most)
+        return len(self.sightings) >= _MOST_NAMES or () in self.sightings
 
-    def includes(self, other: "_Matcher") -> bool:
-        """Whether this is the general case of the other: it takes its example, but not in turn."""
-        takes = self.regex.search(other.symptom.example)
-        return bool(takes and not other.regex.search(self.symptom.example))
-
-    def record(self, match: re.Match[str], line_number: int) -> None:
-        if not self.sighting:
-            self.sighting = Sighting(self.rule, self.symptom, _excerpt(match), line_number)
-        names = tuple((group, text) for group, text in match.groupdict().items() if text)
-        if names not in self.sighting.names and not self.has_enough:
-            self.sighting.names.append(names)
+    def match(self, reading: Reading) -> re.Match[str] | None:
+        """The match that holds the telling word, not one on a line nearby."""
+        for match in self.regex.finditer(reading.text):
+            if match.end() > reading.start:
+                return match if match.start() < reading.end else None
+        return None
 
 
-def find_symptoms(log: IO[bytes], rules: Iterable[Rule]) -> list[Sighting]:
-    matchers = [_Matcher(rule, symptom) for rule in rules for symptom in rule.symptoms]
-    narrower = {one: [other for other in matchers if one.includes(other)] for one in matchers}
-    by_word = defaultdict(list)
-    for matcher in matchers:
-        for word in map(str.encode, telling_words(matcher.symptom.pattern)):
-            by_word[word].append(matcher)
-    for text, start, stop, first_line in _pieces(log):
-        lines: dict[bytes, tuple[int, list[_Matcher]]] = {}
-        for word, owners in by_word.items():
-            if waiting := [matcher for matcher in owners if not matcher.has_enough]:
-                for line, at in _lines_with(word, text, start, stop).items():
-                    lines.setdefault(line, (at, []))[1].extend(waiting)
-        for raw, (at, waiting) in sorted(lines.items(), key=lambda item: item[1][0]):
-            decoded = _COLOUR_CODE.sub("", raw.decode(errors="replace"))
-            for matcher in waiting:
-                if matcher.has_enough or not (match := matcher.regex.search(decoded)):
-                    continue
-                if not any(other.regex.search(decoded) for other in narrower[matcher]):
-                    number = 0 if matcher.sighting else first_line + text.count(b"\n", 0, at)
-                    matcher.record(match, number)
-    seen = [matcher.sighting for matcher in matchers if matcher.sighting]
+def find_symptoms(
+    log: IO[bytes], rules: Iterable[Rule], likelihood: Callable[[Names], int]
+) -> list[Sighting]:
+    """In the order of the log. `likelihood` chooses between readings of a name at a line's end."""
+    matchers: list[_Matcher] = []
+    matchers += [_Matcher(rule, symptom, matchers) for rule in rules for symptom in rule.symptoms]
+    searches = [
+        (matcher, list(map(search_key, words)))
+        for matcher in matchers
+        for words in telling_words(matcher.symptom.pattern)
+    ]
+    for piece in pieces(log):
+        for matcher, words in [search for search in searches if not search[0].has_enough]:
+            _search(piece, matcher, words, likelihood)
+    seen = [sighting for matcher in matchers for sighting in matcher.sightings.values()]
     telling = [sighting for sighting in seen if not sighting.symptom.is_vague]
     return sorted(telling or seen, key=lambda sighting: sighting.line_number)
 
 
-def telling_words(pattern: str) -> list[str]:
-    """For each alternative of a pattern, the longest text that all its matches hold.
+def _search(
+    piece: Piece, matcher: _Matcher, words: list[bytes], likelihood: Callable[[Names], int]
+) -> None:
+    for span in piece.places_of(words):
+        readings = piece.readings(*span)
+        found = [(match, reading) for reading in readings if (match := matcher.match(reading))]
+        if not found:
+            continue
+        match, reading = max(found, key=lambda pair: likelihood(_names(pair[0])))
+        names, number = _names(match), piece.line_number(span[0])
+        # Another alternative of the pattern may have seen the same on a later line.
+        if names not in matcher.sightings or number < matcher.sightings[names].line_number:
+            if any(other.match(each) for other in matcher.narrower for each in readings):
+                continue
+            line = _excerpt(match) if reading.is_one_line else " ".join(match[0].split())[:300]
+            joined = readings[-1]
+            near = joined.text[max(joined.start - 30, 0) : joined.start + len(match[0]) + 30]
+            matcher.sightings[names] = Sighting(
+                matcher.rule, matcher.symptom, names, line, number, "".join(near.split())
+            )
+        if matcher.has_enough:
+            return
+
+
+def telling_words(pattern: str) -> list[list[str]]:
+    """For each alternative of a pattern, the texts that all its matches hold, longest first.
 
     Searching for these is far faster than running the patterns.
     """
@@ -86,33 +111,15 @@ def telling_words(pattern: str) -> list[str]:
     while (ungrouped := re.sub(r"\([^()]*\)", "\0", plain)) != plain:
         plain = ungrouped
     plain = re.sub(r".(?:[*?]|\{[\d,]*\})|[.+^$?]", "\0", plain)
-    return [max(alternative.split("\0"), key=len) for alternative in plain.split("|")]
+    return [sorted(words.split("\0"), key=len, reverse=True) for words in plain.split("|")]
 
 
-def _pieces(log: IO[bytes]) -> Iterator[tuple[bytes, int, int, int]]:
-    """Overlapping texts, each with the span that is its own and the number of its first line."""
-    text, start, first_line = b"", 0, 1
-    while chunk := log.read(_CHUNK):
-        text += chunk
-        if len(text) > 4 * _REACH:
-            yield text, start, len(text) - 2 * _REACH, first_line
-            first_line += text.count(b"\n", 0, -4 * _REACH)
-            text, start = text[-4 * _REACH :], 2 * _REACH
-    yield text, start, len(text), first_line
-
-
-def _lines_with(word: bytes, text: bytes, start: int, stop: int) -> dict[bytes, int]:
-    """Each distinct line, with the place where it first holds the word."""
-    lines: dict[bytes, int] = {}
-    while start < stop and (at := text.find(word, start, stop + len(word))) >= 0:
-        earliest, latest = max(at - _REACH, 0), at + _REACH
-        begin = text.rfind(b"\n", earliest, at) + 1 or earliest
-        end = text.find(b"\n", at, latest)
-        lines.setdefault(text[begin : end if end >= 0 else latest], at)
-        start = end + 1 if end >= 0 else at + _REACH // 2
-    return lines
+def _names(match: re.Match[str]) -> Names:
+    return tuple((group, text.strip()) for group, text in match.groupdict().items() if text)
 
 
 def _excerpt(match: re.Match[str]) -> str:
     begin, end = max(match.start() - _SHOWN_BEFORE, 0), match.end() + _SHOWN_AFTER
-    return "..." * bool(begin) + match.string[begin:end].strip() + "..." * (end < len(match.string))
+    head = "..." if begin else ""
+    tail = "..." if end < len(match.string) else ""
+    return head + match.string[begin:end].strip() + tail

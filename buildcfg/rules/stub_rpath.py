@@ -36,8 +36,7 @@ RULE = Rule(
             command='find "$CUDA_HOME/" -path "*/stubs/*"',
         ),
         Symptom(
-            r"(?P<library>libcuda\.so\.1|libnvidia-ml\.so\.1), needed by .{1,400}, not found"
-            r"|undefined reference to .(?P<symbol>(?:nvml|cu)[A-Z]\w+)",
+            r"(?P<library>libcuda\.so\.1|libnvidia-ml\.so\.1), needed by .{1,400}, not found",
             "A library on the link line needs the driver, and the stubs have no file by the "
             "name it asks for, so -rpath-link to their folder does not help.",
             "ld: warning: libcuda.so.1, needed by libf.so, not found (try using -rpath-link)",

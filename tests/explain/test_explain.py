@@ -32,14 +32,14 @@ def test_a_reported_error_gets_its_rule_and_no_other(error):
 @pytest.mark.parametrize(("rule", "symptom"), SYMPTOMS, ids=[rule for rule, _ in SYMPTOMS])
 def test_each_symptom_is_found_by_its_example_and_is_quick_to_search(rule, symptom):
     assert (rule, symptom.cause) in [(e.rule, e.cause) for e in buildcfg.explain(symptom.example)]
-    assert min(map(len, telling_words(symptom.pattern))) >= 5
+    assert min(len(words[0]) for words in telling_words(symptom.pattern)) >= 5
 
 
 @given(st.data())
 def test_the_quick_search_loses_no_match(data):
     pattern = data.draw(st.sampled_from([symptom.pattern for _, symptom in SYMPTOMS]))
     line = data.draw(st.from_regex(re.compile(pattern, re.ASCII)))
-    assert any(word in line for word in telling_words(pattern))
+    assert any(all(word in line for word in words) for words in telling_words(pattern))
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_log_gives_each_cause_once_in_order_and_drops_the_vague():
     log += b"collect2: error: ld returned 1 exit status\nIllegal instruction"
     result = run("explain", "-", "--format", "json", input=log)
     found = json.loads(result.stdout)["explanations"]
-    assert [(e["rule"], e["line_number"]) for e in found] == [("stub-rpath", 4), ("machine", 10)]
+    assert [(e["rule"], e["line_number"]) for e in found] == [("stub-rpath", 4), ("cpu-level", 10)]
     assert all(each["command"] and each["cure"] for each in found)
 
 
@@ -93,7 +93,7 @@ def test_one_endless_line_takes_constant_memory():
     found = buildcfg.explain(Log())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert [each.rule for each in found] == ["machine"]
+    assert [each.rule for each in found] == ["cpu-level"]
     assert len(found[0].line) < 300
     assert peak < 10 << 20
 
