@@ -60,5 +60,6 @@ def _why_unknown(word: str) -> str:
     digits = re.findall(r"\d", word)
     boards = [b for gpu in gpus().values() for b in gpu.boards if re.findall(r"\d", b) == digits]
     hint = suggestion(word, boards)
-    advice = hint if hint.endswith("?") else "give its compute capability, such as 8.6"
-    return f"unknown GPU {word!r}; {advice}"
+    if hint.endswith("?"):
+        return f"unknown GPU {word!r}; {hint} If it is another, give its compute capability"
+    return f"unknown GPU {word!r}; give its compute capability, such as 8.6"

@@ -186,6 +186,8 @@ def _check_format(value: object) -> None:
 
 
 def _nearest_key(name: str) -> str:
+    if name in ("extends", "waive", "format"):
+        return "only a profile's file can set it"
     last = name.rpartition(".")[2]
     if last in ("extends", "project", "description") and last != name:
         return f"put {last!r} above the first [table]"

@@ -66,6 +66,8 @@ class Choice:
 
     def __call__(self, value: object) -> object:
         word = text(value).lower()
+        if re.fullmatch(r"x86.64.v\d", word):
+            raise ValueError(f"{word!r} is a CPU level, which goes in system.cpu (--cpu)")
         if word not in self._meanings:
             raise ValueError(f"unknown value {word!r}; {suggestion(word, map(text, self.values))}")
         return self._meanings[word]

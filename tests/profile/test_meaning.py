@@ -80,6 +80,8 @@ def test_a_range_of_drivers_starts_where_it_says(drivers, oldest):
         ("--gpus 70-90", "list each GPU"),
         ("--gpus 7.0+", "list each GPU"),
         ("--cpu zen2 --arch aarch64", "an x86_64 CPU"),
+        ("--arch x86-64-v3", "goes in system.cpu"),
+        ("--set extends=cpu-mkl", "only a profile's file"),
         ("--cpu native", "x86-64"),
         ("--glibc 2.228", "such as 2.17"),
         ("--glibcxx 3.4.190", "such as 3.4.19"),
