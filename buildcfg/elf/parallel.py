@@ -78,6 +78,10 @@ def run_tasks(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Resul
     if workers > 1:
         from buildcfg.elf.workers import run_in_workers
 
+        if options.cpu_level:
+            # Once here, in place of once in each worker.
+            import buildcfg.elf.dispatch  # noqa: F401
+
         def finish(index: int, result: Result | Corrupt) -> None:
             results[index] = result
             options.progress(tasks[index].cost / total)
