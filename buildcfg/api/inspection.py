@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from buildcfg.api.artifacts import Paths, examine, read_options
+from buildcfg.api.garbage import seldom_collecting
 from buildcfg.elf.parallel import Progress
 from buildcfg.errors import InputError
 from buildcfg.findings import Unreadable
@@ -14,6 +15,7 @@ from buildcfg.report.changes import with_text
 from buildcfg.target import Target
 
 
+@seldom_collecting()
 def inspect(
     paths: Paths, *, search: Paths = (), jobs: int | None = None, progress: Progress | None = None
 ) -> Requirements:
@@ -35,6 +37,7 @@ def profile_of(
     return profile_met(artifact)
 
 
+@seldom_collecting()
 def diff(
     old: Paths,
     new: Paths,

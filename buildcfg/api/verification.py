@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from buildcfg.api.artifacts import Paths, examine, read_options
+from buildcfg.api.garbage import seldom_collecting
 from buildcfg.check.judge import judge
 from buildcfg.elf.parallel import Progress
 from buildcfg.findings import Verdict
@@ -12,6 +13,7 @@ from buildcfg.rules import Context, Stage
 from buildcfg.target import Target
 
 
+@seldom_collecting()
 def verify(
     paths: Paths,
     profile: Profile,

@@ -47,7 +47,7 @@ def read_marks(
     if "libcuda.so.1" in opens or any(name.startswith("libnvidia-ml") for name in opens):
         wanted = {t: name for t, name in _CUDA_SIGNATURES.items() if signatures or name == "cudart"}
         # The runtime comes last on a link line, so its strings lie near the end.
-        for chunk in (each for region in data for each in region.chunks(_OVERLAP, backwards=True)):
+        for chunk in _chunks(data, backwards=True):
             embedded.update(wanted.pop(text) for text in list(wanted) if text in chunk)
             if not wanted:
                 break
@@ -72,9 +72,9 @@ def read_marks(
 _NVIDIA_LIBRARY = re.compile(rb"(lib(?:cuda|cudnn|nv)[\w-]{0,40}\.so(?:\.\d+){0,3})\x00")
 
 
-def _chunks(regions: list[Blob]) -> Iterator[bytes]:
+def _chunks(regions: list[Blob], backwards: bool = False) -> Iterator[bytes]:
     for region in regions:
-        yield from region.chunks(_OVERLAP)
+        yield from region.chunks(_OVERLAP, backwards)
 
 
 def _search(pattern: bytes, regions: list[Blob]) -> re.Match[bytes] | None:
@@ -83,14 +83,26 @@ def _search(pattern: bytes, regions: list[Blob]) -> re.Match[bytes] | None:
 
 def _cudart_version(code: list[Blob]) -> Version | None:
     """The constant in cudaRuntimeGetVersion: `if (version) *version = 12040; return 0;`."""
-    stores = rb"(?s)\x48\x85\xff\x74.\xc7\x07(..)\x00\x00\x31\xc0\xc3"
-    # The runtime comes last on a link line, so its code lies near the end.
-    for chunk in (chunk for region in code for chunk in region.chunks(_OVERLAP, backwards=True)):
-        for stored in reversed(re.findall(stores, chunk)):
-            major, rest = divmod(int.from_bytes(stored, "little"), 1000)
-            if 9 <= major < 20 and rest in range(0, 200, 10):
-                return major, rest // 10
+    for stored_values in (_stored_by_x86_64, _stored_by_aarch64):
+        # The runtime comes last on a link line, so its code lies near the end.
+        for chunk in _chunks(code, backwards=True):
+            for value in reversed(stored_values(chunk)):
+                major, rest = divmod(value, 1000)
+                if 9 <= major < 20 and rest in range(0, 200, 10):
+                    return major, rest // 10
     return None
+
+
+def _stored_by_x86_64(code: bytes) -> list[int]:
+    stores = re.findall(rb"(?s)\x48\x85\xff\x74.\xc7\x07(..)\x00\x00\x31\xc0\xc3", code)
+    return [int.from_bytes(value, "little") for value in stores]
+
+
+def _stored_by_aarch64(code: bytes) -> list[int]:
+    """`mov w2, #value`, before `mov w0, #0; str w2, [x1]; ret`."""
+    moves = re.findall(rb"(?s)\0\0\x80\x52\x22\0\0\xb9\xc0\x03\x5f\xd6(?<=(....).{12})", code)
+    words = (int.from_bytes(move, "little") for move in moves)
+    return [word >> 5 & 0xFFFF for word in words if word & 0xFFE0001F == 0x52800002]
 
 
 def _blas_integers(data: list[Blob], width_code: Mapping[str, bytes]) -> int | None:

@@ -14,12 +14,13 @@ IS_AN_IMAGE = "a container image; name it by itself to check it"
 PACKAGE_ENDINGS = (".whl", ".conda", ".tar.bz2")
 _ARCHIVE_ENDINGS = (
     *PACKAGE_ENDINGS,
-    *(".zip", ".egg", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.zst"),
+    *(".zip", ".egg", ".jar", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.zst"),
     *(".deb", ".rpm", ".sif", ".sqsh"),
 )
 _TELLING_ENDINGS = (*_ARCHIVE_ENDINGS, ".pc", ".cmake", ".o", ".a")
 # COFF for x86-64, x86 and ARM64, and WebAssembly.
 _OTHER_OBJECTS = (b"\x64\x86", b"\x4c\x01", b"\x64\xaa", b"\0asm")
+_PYINSTALLER_COOKIE = b"MEI\x0c\x0b\x0a\x0b\x0e"
 _SOURCE_ENDINGS = (".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".html", ".txt", ".json")
 
 
@@ -39,6 +40,8 @@ class Contents:
         if is_binary(name, head):
             if binary := read_binary(file, options, folder):
                 self.binaries.append((name, binary))
+                if binary.is_linked and (packer := _packer(file, folder)):
+                    self.fail(name, NotJudged(f"it holds more code, packed by {packer}"))
         elif is_library_name(name):
             self.linker_scripts[name] = _script_inputs(file)
         elif _is_build_text(name):
@@ -83,6 +86,20 @@ def is_wanted(name: str, head: bytes) -> bool:
 def is_surely_source(name: str) -> bool:
     """Such files are opened like any other, but are expected to take no time."""
     return name.endswith(_SOURCE_ENDINGS)
+
+
+def _packer(file: Blob, folder: str | None) -> str:
+    """The tool that made this file, if it is only a launcher with the real code packed behind."""
+    start = file.peek(0, 1024)
+    if start[8:11] in (b"AI\1", b"AI\2"):
+        return "AppImage"
+    if b"UPX!" in start and not any(start[60:62]):  # UPX leaves no section table.
+        return "UPX"
+    # With an `_internal` folder, the libraries lie there and only Python code is packed.
+    is_launcher = _PYINSTALLER_COOKIE in file.peek(max(file.size - 8192, 0), 8192)
+    if is_launcher and not (folder is not None and os.path.isdir(f"{folder or '.'}/_internal")):
+        return "PyInstaller"
+    return ""
 
 
 def _is_build_text(name: str) -> bool:

@@ -23,7 +23,11 @@ def refuse_if_it_holds_code(name: str, file: Blob) -> None:
     if name.endswith(_NEVER_OPENED):
         raise NotJudged("a package that is not opened here; unpack it to check it")
     try:
-        heads = _zip_heads(file) if name.endswith((".whl", ".zip", ".egg")) else _tar_heads(file)
+        heads = (
+            _zip_heads(file)
+            if name.endswith((".whl", ".zip", ".egg", ".jar"))
+            else _tar_heads(file)
+        )
         code = (x for x, head in heads if head.startswith(MAGICS) or _holds_more(x))
         first = next(code, None)
     except Corrupt as error:
@@ -40,7 +44,8 @@ def _holds_more(member: str) -> bool:
 
 def _zip_heads(file: Blob) -> Iterator[tuple[str, bytes]]:
     for member in zip_members(file):
-        yield member.filename, next(zip_content(file, member), b"")
+        if not member.filename.endswith((".class", "/")):
+            yield member.filename, next(zip_content(file, member), b"")
 
 
 def _tar_heads(file: Blob) -> Iterator[tuple[str, bytes]]:

@@ -11,7 +11,16 @@ import pytest
 
 from buildcfg.elf.read import read_file
 from buildcfg.sources.inputs import read_inputs
-from support.elves import archive, c_source, compile_to, conda_package, library, sh, wheel
+from support.elves import (
+    archive,
+    c_source,
+    compile_to,
+    conda_package,
+    executable,
+    library,
+    sh,
+    wheel,
+)
 from support.images import docker_archive, oci_layout
 from support.parts import program
 from support.verdicts import run, verify
@@ -204,3 +213,15 @@ def test_an_image_inside_a_folder_is_named(bad):
         ["out/layout", "out/saved.tar", "out/app.sif"],
         "a container image; name it by itself to check it",
     )
+
+
+def test_a_launcher_does_not_stand_for_the_code_packed_behind_it(bad):
+    launcher = executable("out/app").read_bytes()
+    Path("out/app.AppImage").write_bytes(launcher[:8] + b"AI\2" + launcher[11:] + b"hsqs")
+    Path("payload").write_bytes(bytes(50_000) + b"MEI\x0c\x0b\x0a\x0b\x0e" + bytes(80))
+    sh("objcopy", "--add-section", "pydata=payload", "out/app")
+    assert skipped("out") == {
+        "out/app": "it holds more code, packed by PyInstaller",
+        "out/app.AppImage": "it holds more code, packed by AppImage",
+    }
+    assert verify("out", "--strict").status == 1
