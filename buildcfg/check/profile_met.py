@@ -9,7 +9,6 @@ from buildcfg.facts.drivers import DriverRange
 from buildcfg.facts.gpus import drivers_for_gpu, gpus_beside
 from buildcfg.facts.toolkits import find_toolkit
 from buildcfg.needs.artifact import Artifact
-from buildcfg.needs.coverage import coverage
 from buildcfg.needs.summary import Requirements, summarise
 from buildcfg.profile import Profile
 from buildcfg.rules import Context
@@ -56,8 +55,7 @@ def _machines(required: Requirements, cuda: object) -> Target:
         if target.drivers and not target.drivers & drivers_for_gpu(sm):
             return False
         driver = target.oldest_driver_for(sm)
-        codes = (file.binary.device_code for file in required.needs.gpu_code)
-        return all(coverage(code, sm, driver).status != "no" for code in codes)
+        return all(need.on(sm, driver).status != "no" for need in required.needs.gpu_code)
 
     sms = filter(runs_on, gpus_beside(required.machines)) if required.grid else ()
     return target._replace(sms=tuple(sms))

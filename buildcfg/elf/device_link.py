@@ -7,14 +7,17 @@ from buildcfg.elf.blob import Blob
 from buildcfg.elf.device_code import DeviceCode, Unit
 from buildcfg.elf.fatbin import DeviceCodeReader
 from buildcfg.elf.structure import Section
+from buildcfg.facts.gpus import gpus
+from buildcfg.facts.libraries import is_nvidias_own
 
 # A record of .nvFatBinSegment: magic, version, the address of a unit, and one more pointer.
 _WRAPPER = struct.Struct("<IIQ8x")
 _DEVICE_LINKED = (0x466243B1, 2)
+_FEW_UNITS = 16
 
 
-def linked_device_code(file: Blob, sections: list[Section]) -> DeviceCode:
-    relocatable, runnable = DeviceCodeReader(), DeviceCodeReader()
+def linked_device_code(file: Blob, sections: list[Section], soname: str = "") -> DeviceCode:
+    relocatable, runnable = (DeviceCodeReader(names_at_once=False) for _ in range(2))
     device_linked: list[int] = []
     for section in sections:
         if section.name == b"__nv_relfatbin":
@@ -29,6 +32,8 @@ def linked_device_code(file: Blob, sections: list[Section]) -> DeviceCode:
         if section.name == b".nv_fatbin":
             offsets = (address - section.address for address in device_linked)
             runnable.read(section.content(file), dict.fromkeys(offsets, common))
+    if not is_nvidias_own(soname) and _names_may_matter(runnable.result()):
+        runnable.read_names()
     code = runnable.result()
     # A device link for other GPUs than the compile's, or none at all, takes in no kernel.
     built = {image.sm for part in parts for image in part}
@@ -36,3 +41,13 @@ def linked_device_code(file: Blob, sections: list[Section]) -> DeviceCode:
     if built and built.isdisjoint(linked) and not any(unit.has_kernels for unit in code.units):
         return replace(code, units={**code.units, Unit((), True, common): 1})
     return code
+
+
+def _names_may_matter(code: DeviceCode) -> bool:
+    """Whether an ordinary unit lacks a GPU that another serves. A few units cost nothing."""
+    units = [unit for unit in code.units if unit.has_kernels]
+    if sum(code.units[unit] for unit in units) <= _FEW_UNITS:
+        return True
+    served = {u: {sm for sm in gpus() if any(i.suits(sm) for i in u.images)} for u in units}
+    by_any = set().union(*served.values())
+    return any(served[unit] != by_any and not unit.has_special_targets for unit in units)

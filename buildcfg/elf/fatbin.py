@@ -1,7 +1,7 @@
 """Device code containers. NVIDIA publishes no layout; the tests hold this one against cuobjdump."""
 
 import struct
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -10,11 +10,12 @@ from buildcfg.elf import payload
 from buildcfg.elf.blob import Blob, Corrupt
 from buildcfg.elf.device_code import DeviceCode, Image, Unit
 from buildcfg.elf.structure import round_up
+from buildcfg.facts.libraries import NVIDIA_KERNEL
 from buildcfg.facts.tables import Version
 from buildcfg.facts.toolkits import toolkits
 
-_CONTAINER = struct.Struct("<I2xHQ")
-_MAGIC = 0xBA55ED50
+_CONTAINER = struct.Struct("<4s2xHQ")
+MAGIC = b"\x50\xed\x55\xba"
 _ENTRY = struct.Struct("<H2xIQIIHHIIIQ8xQ")
 _KINDS: dict[int, Literal["sass", "ptx", "lto"]] = {1: "ptx", 2: "sass", 8: "lto"}
 _GROUP = 0x100
@@ -42,7 +43,11 @@ class _Entry(NamedTuple):
 class DeviceCodeReader:
     """Sums up the device code in any number of sections."""
 
-    def __init__(self) -> None:
+    def __init__(self, names_at_once: bool = True) -> None:
+        """Kernel names are slow to read. Without `names_at_once`, they wait for `read_names`."""
+        self._names_at_once = names_at_once
+        self._unnamed: list[tuple[Unit, payload.Payload | None]] = []
+        self._kernels: dict[Unit, set[str]] = defaultdict(set)
         self._units: Counter[Unit] = Counter()
         self._sizes: Counter[tuple[str, str]] = Counter()
         self._toolkits: set[Version] = set()
@@ -59,19 +64,44 @@ class DeviceCodeReader:
                 at += padding
                 continue
             magic, header_size, size = _CONTAINER.unpack_from(head)
-            if magic != _MAGIC or header_size < _CONTAINER.size:
+            if magic != MAGIC or header_size < _CONTAINER.size:
                 raise Corrupt(f"corrupt device code at byte {at} of its section")
             container = section.part(at + header_size, size, "device code")
             self._read_unit(container, relinkable.get(at, ()) if relinkable else ())
             at += header_size + size
+        if self._names_at_once:
+            self.read_names()
+
+    def read_image(self, image: Image, sample: payload.Payload) -> None:
+        """A cubin or PTX that is a file of its own."""
+        self._sizes[image.kind, image.target] += sample.size
+        self._add_unit([image], {image.kind: sample}, ())
+        self.read_names()
+
+    def read_names(self) -> None:
+        for unit, sample in self._unnamed:
+            names = sample.kernels() if sample else None
+            if names is None:
+                named = unit._replace(names="unreadable")
+            elif any(map(NVIDIA_KERNEL.search, names)):
+                named = unit._replace(names="nvidia")
+            else:
+                named = unit._replace(names="read", has_kernels=bool(names))
+                self._kernels[named] |= names
+            self._units[unit] -= 1
+            self._units[named] += 1
+        self._unnamed.clear()
 
     def merge(self, other: "DeviceCodeReader") -> None:
         self._units += other._units
         self._sizes += other._sizes
         self._toolkits |= other._toolkits
+        for unit, names in other._kernels.items():
+            self._kernels[unit] |= names
 
     def result(self) -> DeviceCode:
-        return DeviceCode(dict(self._units), dict(self._sizes), frozenset(self._toolkits))
+        kernels = {unit: frozenset(names) for unit, names in self._kernels.items()}
+        return DeviceCode(dict(+self._units), dict(self._sizes), frozenset(self._toolkits), kernels)
 
     def _read_unit(self, container: Blob, relinkable: tuple[Image, ...]) -> None:
         images: list[Image] = []
@@ -92,8 +122,15 @@ class DeviceCodeReader:
                 stored = container.part(at + entry.header_size, size, "device code image")
                 unpacked_size = entry.unpacked_size if image.compression else size
                 samples[image.kind] = payload.Payload(stored, image.compression, unpacked_size)
-        if not images:
-            return
+        if images:
+            self._add_unit(images, samples, relinkable)
+
+    def _add_unit(
+        self,
+        images: list[Image],
+        samples: Mapping[str, payload.Payload],
+        relinkable: tuple[Image, ...],
+    ) -> None:
         sample = samples.get("sass") or samples.get("ptx")
         has_kernels = not sample or sample.size > _MAX_WITHOUT_KERNELS or sample.has_kernels()
         unit = Unit(tuple(sorted(set(images))), has_kernels, relinkable)
@@ -103,6 +140,8 @@ class DeviceCodeReader:
             self._kinds_seen.add(kind)
             self._toolkits.update(_toolkit(unit, cubin))
         self._units[unit] += 1
+        if has_kernels:
+            self._unnamed.append((unit, sample))
 
 
 def _entries(container: Blob) -> Iterator[tuple[int, _Entry]]:

@@ -73,7 +73,7 @@ def read_linked(file: Blob, header: structure.Header, options: ReadOptions) -> B
     lost_device_code = not sections and (
         "cudart" in marks.embedded or any("cudart" in name for name in dynamic.texts(dyn.DT_NEEDED))
     )
-    device_code = linked_device_code(file, sections)
+    device_code = linked_device_code(file, sections, soname or "")
     code, cpu = Code(file, header, segments, sections, dynamic), None
     if options.cpu_level:
         from buildcfg.elf.cpu_level import read_cpu_code

@@ -7,7 +7,11 @@ from buildcfg.elf import structure
 from buildcfg.elf.blob import Blob, Corrupt
 from buildcfg.facts.tables import Version
 
-_MAX_UNPACKED = {"": 8 << 20, "zstd": 8 << 20, "lz4": 256 << 10}
+_MAX_UNPACKED = {"": 8 << 20, "zstd": 8 << 20, "lz4": 1 << 20}
+_FIRST_NAME = b"\0.shstrtab\0"
+# Only a kernel has a constant bank 0, which holds its parameters.
+_IN_CUBIN = re.compile(rb"\0\.nv\.constant0\.([\w$.]+)")
+_IN_PTX = re.compile(rb"\.entry\s+([\w$]+)")
 
 
 class Payload(NamedTuple):
@@ -22,6 +26,23 @@ class Payload(NamedTuple):
             return b".text." in content
         # Anything else that is not plain PTX gets no benefit of the doubt.
         return b".entry" in content or b".version" not in content
+
+    def kernels(self) -> frozenset[str] | None:
+        """The names of the kernels; None where they lie too deep in the image to be read."""
+        size, most = 2048, min(self.size, _MAX_UNPACKED[self.compression])
+        while True:
+            content = self._unpack(min(size, most))
+            # A cubin starts with its section names, and the next table repeats the first of them.
+            if content.startswith(structure.MAGIC) and content.count(_FIRST_NAME) > 1:
+                content = content[: content.index(_FIRST_NAME, content.index(_FIRST_NAME) + 1) + 1]
+            elif size < most:
+                size *= 8
+                continue
+            elif most < self.size:
+                return None
+            names = (_IN_CUBIN if content.startswith(structure.MAGIC) else _IN_PTX).findall(content)
+            is_data = content.startswith(structure.MAGIC) and b".text." not in content
+            return frozenset(name.decode() for name in names) if names or is_data else None
 
     def header(self) -> bytes:
         """A cubin's ELF identification and version."""

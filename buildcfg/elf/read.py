@@ -8,6 +8,7 @@ from buildcfg.elf import archive, structure
 from buildcfg.elf.blob import Blob, Corrupt
 from buildcfg.elf.blob import open_blob as open_blob
 from buildcfg.elf.linked import read_linked
+from buildcfg.elf.loose_gpu_code import is_gpu_code, read_gpu_code
 from buildcfg.elf.lto import BITCODE_MAGIC
 from buildcfg.elf.objects import ObjectReader
 from buildcfg.elf.parallel import DEFAULTS, ReadOptions
@@ -30,7 +31,7 @@ def is_library_name(name: str) -> bool:
 
 def is_binary(name: str, head: bytes) -> bool:
     """Whether to read a file that starts so. Raises Corrupt for a binary whose start is damaged."""
-    if head.startswith(MAGICS):
+    if head.startswith(MAGICS) or is_gpu_code(name, head):
         return True
     if head.startswith(BITCODE_MAGIC):
         # Under other names, bitcode is data that a program compiles at run time.
@@ -64,7 +65,7 @@ def _read(file: Blob, options: ReadOptions, folder: str | None) -> Binary | None
     head = file.peek(0, HEAD_SIZE)
     if head.startswith(structure.MAGIC):
         if structure.is_for_a_device(head):
-            return None
+            return read_gpu_code(file) if head[18] == structure.EM_CUDA else None
         if head[4:6] != b"\x02\x01":
             return Binary("foreign", structure.foreign_machine(head), file.size)
         header = structure.read_header(file)
@@ -72,8 +73,10 @@ def _read(file: Blob, options: ReadOptions, folder: str | None) -> Binary | None
             return read_linked(file, header, options)
         if header.type == structure.ET_CORE:
             return None
-    elif not head.startswith(BITCODE_MAGIC):
+    elif head.startswith(MAGICS):
         return archive.read_archive(file, options, folder)
+    elif not head.startswith(BITCODE_MAGIC):
+        return read_gpu_code(file)
     objects = ObjectReader(options)
     objects.read(file)
     return objects.result("object", file.size)

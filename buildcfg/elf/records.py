@@ -51,7 +51,7 @@ class Marks(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Binary:
-    kind: Literal["library", "program", "object", "archive", "foreign"]
+    kind: Literal["library", "program", "object", "archive", "gpu-code", "foreign"]
     """`foreign` is a 32-bit or big-endian file, of which only the machine is read."""
     machine: str
     size: int
@@ -96,6 +96,10 @@ class Binary:
     @property
     def segments(self) -> list[Segment]:
         return list(map(Segment._make, SEGMENT.iter_unpack(self.load_table)))
+
+    @property
+    def is_link_input(self) -> bool:
+        return self.kind in ("object", "archive")
 
     @property
     def run_path(self) -> tuple[str, ...]:

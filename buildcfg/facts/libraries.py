@@ -40,9 +40,19 @@ def is_nvidias_own(name: str) -> bool:
     names = (
         r"libcu(dart|blas(Lt)?|dnn(_[a-z_]+)?|fftw?|file(_rdma)?|pti|rand|solver(Mg)?|sparse(Lt)?)"
         r"|libcutensor(Mg)?|libnccl|libnpp[a-z]+"
+        r"|libcu(dss|statevec|tensornet|densitymat|blasmp|solverMp|fftMp)|libnvinfer\w*"
+        r"|libnv(comp|jpeg2k|tiff|shmem_device)"
         r"|libnv(rtc(\.alt)?|JitLink|jpeg|blas|shmem_host|perf_(host|target)|fatbin|vm)"
     )
-    return re.fullmatch(names, stem(name)) is not None
+    return re.fullmatch(rf"({names})(_static\w*)?", stem(name)) is not None
+
+
+# Found in the names of kernels from NVIDIA's static libraries, which pick their kernels by GPU.
+NVIDIA_KERNEL = re.compile(
+    r"^(kepler|maxwell|pascal|volta|turing|ampere)_\w*(gemm|cudnn)\w*_\d+x\d+|_xmma_"
+    r"|^nvjet_"
+    r"|^_ZN\d+(cublas\w*|cudnn|cusparse|cusolver|nvjpeg\w*|nvcomp|npp\w*)\d|cublas[A-Z]\w+Params"
+)
 
 
 class DriverLibrary(NamedTuple):

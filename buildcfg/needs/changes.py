@@ -16,7 +16,7 @@ from buildcfg.facts.libraries import (
 from buildcfg.facts.tables import Version, dotted
 from buildcfg.facts.toolkits import releases_with_library
 from buildcfg.needs.claims import glibc_claim
-from buildcfg.needs.coverage import Status, coverage, has_kernels
+from buildcfg.needs.coverage import Status, has_kernels
 from buildcfg.needs.summary import Requirements
 
 Effect = Literal["loss", "gain", "neutral"]
@@ -87,10 +87,12 @@ def _gpus_of_files(old: Requirements, new: Requirements) -> Iterator[Change]:
 
     def served(side: Requirements) -> dict[str, set[int]]:
         by_name: dict[str, set[int]] = {}
-        for file in side.needs.gpu_code:
-            if has_kernels(code := file.binary.device_code):
-                runs = (sm for sm in lacked if coverage(code, sm, None).status != "no")
-                by_name.setdefault(without_hash(file.name).partition(".")[0], set()).update(runs)
+        for need in side.needs.gpu_code:
+            if has_kernels(need.code):
+                runs = (sm for sm in lacked if need.on(sm, None).status != "no")
+                by_name.setdefault(without_hash(need.file.name).partition(".")[0], set()).update(
+                    runs
+                )
         return by_name
 
     before, after = served(old), served(new)

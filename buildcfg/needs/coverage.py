@@ -10,11 +10,15 @@ from buildcfg.facts.drivers import (
     branches,
     first_driver_for_ptx,
 )
-from buildcfg.facts.gpus import ptx_runs_on, sass_runs_on
-from buildcfg.facts.tables import Version, dotted
+from buildcfg.facts.libraries import is_nvidias_own
+from buildcfg.facts.tables import dotted
+from buildcfg.loader import File
 
 Status = Literal["native", "JIT", "partial", "no"]
 BEST_FIRST: tuple[Status, ...] = ("native", "JIT", "partial", "no")
+
+Excuse = Literal["sure", "unsure", "none"]
+"""Whether the files show that the program picks other kernels on a GPU that a unit lacks."""
 
 
 class Obstacle(NamedTuple):
@@ -28,11 +32,9 @@ class Obstacle(NamedTuple):
 
 class Coverage(NamedTuple):
     total: int
-    """The number of units that need an image."""
-    lacking: dict[Unit, int]
-    """The units that have no image for this GPU."""
-    dispatches: bool
-    """Whether the file picks its kernels by GPU, and so can do without those units."""
+    """The number of units that have kernels."""
+    lacking: dict[Excuse, dict[Unit, int]]
+    """The units that have no image for this GPU, by what may excuse them."""
     obstacle: Obstacle | None
     """Set where the driver is too old for the only images that suit some unit."""
     needs_jit: bool
@@ -40,40 +42,83 @@ class Coverage(NamedTuple):
 
     @property
     def status(self) -> Status:
-        if self.obstacle or (self.lacking and not self.dispatches):
+        if self.obstacle or "none" in self.lacking:
             return "no"
         return "partial" if self.lacking else "JIT" if self.needs_jit else "native"
 
 
-def coverage(code: DeviceCode, sm: int, driver: Driver | None) -> Coverage:
-    """With no driver given, PTX and compression are taken to be accepted."""
-    lacking: dict[Unit, int] = {}
-    served: dict[Unit, int] = {}
-    blocked: dict[Unit, Obstacle] = {}
-    needs_jit = leans_on_groups = False
-    release = min(code.toolkits, default=())
-    if driver:
-        release = min(release, branch_of(driver).cuda)
-    for unit, count in code.units.items():
-        if is_opaque(unit):
-            continue
-        own = [image for image in unit.images if _suits(image, sm, release)]
-        suitable = own or [image for image in unit.relinkable if _suits(image, sm, release)]
-        usable = [image for image in suitable if not driver or _obstacle(image).driver <= driver]
-        # A unit with no kernels needs no image, but one that the driver rejects still breaks it.
-        if suitable and not usable:
-            blocked[unit] = min(map(_obstacle, suitable))
-        if not unit.has_kernels:
-            continue
-        (served if suitable else lacking)[unit] = count
-        if usable:
-            needs_jit |= not own or all(image.kind == "ptx" for image in usable)
-            leans_on_groups |= all(image.grouped for image in usable)
-    has_special_units = any(image.suffix for unit in code.units for image in unit.images)
-    dispatches = bool(served) and (has_special_units or any(map(_spans_generations, served)))
-    total = sum(served.values()) + sum(lacking.values())
-    obstacle = max(blocked.values(), default=None)
-    return Coverage(total, lacking, dispatches, obstacle, needs_jit, leans_on_groups)
+class GpuCode(NamedTuple):
+    """One file's need of a GPU that its code suits."""
+
+    file: File
+    rivals: tuple[DeviceCode, ...] = ()
+    """For a file that is only GPU code, those beside it, of which a program may pick one."""
+
+    @property
+    def code(self) -> DeviceCode:
+        return self.file.binary.device_code
+
+    def on(self, sm: int, driver: Driver | None) -> Coverage:
+        """With no driver given, PTX and compression are taken to be accepted."""
+        release = min(self.code.toolkits, default=())
+        if driver:
+            release = min(release, branch_of(driver).cuda)
+        served: dict[Unit, int] = {}
+        lacking: dict[Unit, int] = {}
+        obstacles = []
+        needs_jit = leans_on_groups = False
+        for unit, count in self.code.units.items():
+            own = [image for image in unit.images if image.suits(sm, release)]
+            suitable = own or [image for image in unit.relinkable if image.suits(sm, release)]
+            usable = [
+                image for image in suitable if not driver or _obstacle(image).driver <= driver
+            ]
+            # A unit with no kernels needs no image, but one that the driver rejects breaks it.
+            if suitable and not usable:
+                obstacles.append(min(map(_obstacle, suitable)))
+            if unit.has_kernels and not is_opaque(unit):
+                (served if suitable else lacking)[unit] = count
+                needs_jit |= bool(usable) and (not own or all(i.kind == "ptx" for i in usable))
+                leans_on_groups |= bool(usable) and all(image.grouped for image in usable)
+        by_excuse: dict[Excuse, dict[Unit, int]] = {}
+        for unit, count in lacking.items():
+            by_excuse.setdefault(self._excuse(unit, sm, served), {})[unit] = count
+        total = sum(served.values()) + sum(lacking.values())
+        return Coverage(total, by_excuse, max(obstacles, default=None), needs_jit, leans_on_groups)
+
+    def stranded_kernels(self, unit: Unit, sm: int) -> set[str]:
+        """The unit's kernels that no unit with code for this GPU has too."""
+        stranded = set(self.code.kernels.get(unit, ()))
+        for code in (self.code, *self.rivals):
+            for other, names in code.kernels.items():
+                if any(image.suits(sm) for image in other.images):
+                    stranded -= names
+        return stranded
+
+    def _excuse(self, unit: Unit, sm: int, served: dict[Unit, int]) -> Excuse:
+        code = self.code
+        rival_units = (other for rival in self.rivals for other in rival.units)
+        if not served and not any(i.suits(sm) for other in rival_units for i in other.images):
+            return "none"
+        if unit.names == "nvidia" or is_nvidias_own(self.file.library_name):
+            # NVIDIA builds general kernels for each GPU that a library supports.
+            is_supported = any(map(_spans_generations, served))
+            return (
+                "sure" if is_supported or any(u.has_special_targets for u in code.units) else "none"
+            )
+        if unit.images and all(image.suffix for image in unit.images):
+            return "sure"
+        if unit.names == "read" and not self.stranded_kernels(unit, sm):
+            return "sure"
+        # What most of the file was built for is its general list of GPUs.
+        general = max(
+            filter(_spans_generations, code.units), key=code.units.__getitem__, default=None
+        )
+        if general and unit.images == general.images and code.units[general] > sum(served.values()):
+            return "none"
+        has_nvidias = any(other.names == "nvidia" for other in code.units)
+        is_unclear = unit.names == "unreadable" or unit.has_special_targets or has_nvidias
+        return "unsure" if is_unclear else "none"
 
 
 def is_opaque(unit: Unit) -> bool:
@@ -94,12 +139,6 @@ def own_gpus(code: DeviceCode) -> list[int]:
 def targets(codes: list[DeviceCode], kind: str) -> tuple[str, ...]:
     found = {target for code in codes for target in code.targets(kind)}
     return tuple(f"{sm}{suffix}" for sm, suffix in sorted(found))
-
-
-def _suits(image: Image, sm: int, release: Version) -> bool:
-    if image.kind == "sass":
-        return sass_runs_on(image.sm, image.suffix, sm, release)
-    return image.kind == "ptx" and ptx_runs_on(image.sm, image.suffix, sm)
 
 
 def _obstacle(image: Image) -> Obstacle:

@@ -8,7 +8,7 @@ from buildcfg.facts.drivers import Driver, DriverRange, branches
 from buildcfg.facts.symbols import drivers_exporting
 from buildcfg.facts.toolkits import runtime_floor
 from buildcfg.loader import File, Link
-from buildcfg.needs.coverage import Obstacle, coverage, own_gpus
+from buildcfg.needs.coverage import GpuCode, Obstacle, own_gpus
 from buildcfg.needs.cpu import CpuNeeds
 from buildcfg.needs.versions import VersionNeed, version_needs
 from buildcfg.vendors.cuda import CudaUse, Runtime, is_driver_copy
@@ -46,8 +46,7 @@ class Needs(NamedTuple):
     drivers: list[DriverNeed]
     versions: dict[File, list[VersionNeed]]
     """Only of the libraries that each machine supplies itself."""
-    gpu_code: list[File]
-    """The files whose GPU code must suit the machine's GPU and driver."""
+    gpu_code: list[GpuCode]
     cpu: CpuNeeds
 
     @property
@@ -62,7 +61,7 @@ class Needs(NamedTuple):
         return Needs(
             [need for need in self.drivers if need.file in files],
             {file: needs for file, needs in self.versions.items() if file in files},
-            [file for file in self.gpu_code if file in files],
+            [need for need in self.gpu_code if need.file in files],
             self.cpu.of_files(files),
         )
 
@@ -77,9 +76,18 @@ def needs_of(uses: Mapping[File, CudaUse], links: list[tuple[File, Link]]) -> Ne
             file: [need for need in version_needs(file) if (file, need.library) not in own]
             for file in uses
         },
-        [file for file in clients if file.binary.device_code.units],
+        _gpu_code([file for file in clients if file.binary.device_code.units]),
         CpuNeeds([f for f in clients if f.binary.cpu and not _comes_from_the_system(f)], links),
     )
+
+
+def _gpu_code(files: list[File]) -> list[GpuCode]:
+    folders = {f: f.location.rpartition("/")[0] for f in files if f.binary.kind == "gpu-code"}
+    loose = defaultdict(list)
+    for file, folder in folders.items():
+        loose[folder].append(file.binary.device_code)
+    rivals = {folder: tuple(codes) for folder, codes in loose.items()}
+    return [GpuCode(file, rivals[folders[file]] if file in folders else ()) for file in files]
 
 
 def _comes_from_the_system(library: File | None) -> bool:
@@ -99,8 +107,8 @@ def _driver_needs(file: File, cuda: CudaUse) -> Iterator[DriverNeed]:
             by_drivers[drivers].append(name)
     for drivers, names in by_drivers.items():
         yield ImportNeed(file, drivers, tuple(names))
-    code = file.binary.device_code
-    obstacles = [coverage(code, sm, Driver(0)).obstacle for sm in own_gpus(code)]
+    gpu_code = GpuCode(file)
+    obstacles = [gpu_code.on(sm, Driver(0)).obstacle for sm in own_gpus(gpu_code.code)]
     if obstacles and all(obstacles):
         first = min(filter(None, obstacles))
         yield GpuCodeNeed(file, DriverRange.between(first.driver), first)

@@ -11,7 +11,7 @@ from buildcfg.facts.tables import Version
 from buildcfg.findings import Unreadable
 from buildcfg.loader import File
 from buildcfg.needs.artifact import Artifact
-from buildcfg.needs.coverage import BEST_FIRST, Status, coverage, has_kernels, targets
+from buildcfg.needs.coverage import BEST_FIRST, Status, has_kernels, targets
 from buildcfg.needs.cpu import CpuFloor
 from buildcfg.needs.model import DriverNeed, Needs
 from buildcfg.needs.numerics import Provider
@@ -87,7 +87,7 @@ class Requirements:
 
 def summarise(artifact: Artifact, with_archives: bool = False) -> Requirements:
     # Archives beside libraries are for other people's builds, and do not decide where this runs.
-    running = [file for file in artifact.files if file.binary.is_linked or with_archives]
+    running = [file for file in artifact.files if not file.binary.is_link_input or with_archives]
     running = running or artifact.files
     needs = artifact.needs.of_files(set(running))
     own = [file for file in running if file.argument]
@@ -133,8 +133,7 @@ def _floors(needs: Needs) -> dict[str, Floor]:
 
 
 def _grid(needs: Needs) -> dict[int, dict[int, Status]]:
-    codes = [file.binary.device_code for file in needs.gpu_code]
-    if not any(map(has_kernels, codes)):
+    if not any(has_kernels(need.code) for need in needs.gpu_code):
         return {}
     drivers = needs.working_drivers
     grid: dict[int, dict[int, Status]] = {sm: {} for sm in gpus()}
@@ -142,6 +141,6 @@ def _grid(needs: Needs) -> dict[int, dict[int, Status]]:
         whole = DriverRange.between(branch.first_release, Driver(branch.number + 1))
         working = whole if drivers is None else whole & drivers
         for sm in (sm for sm in grid if whole & drivers_for_gpu(sm)):
-            statuses = (coverage(code, sm, working.oldest).status for code in codes)
+            statuses = (need.on(sm, working.oldest).status for need in needs.gpu_code)
             grid[sm][branch.number] = max(statuses, key=BEST_FIRST.index) if working else "no"
     return grid

@@ -4,7 +4,7 @@ from collections import defaultdict
 from buildcfg.facts.drivers import DriverRange, branch_of, general_release
 from buildcfg.facts.toolkits import find_toolkit
 from buildcfg.loader import File
-from buildcfg.needs.coverage import Coverage, coverage, is_opaque, own_gpus, targets
+from buildcfg.needs.coverage import Coverage, GpuCode, is_opaque, own_gpus, targets
 from buildcfg.needs.host import Host
 from buildcfg.rules import (
     BUILDING,
@@ -23,24 +23,30 @@ from buildcfg.target import Target
 _FIRST_TOOLKIT_WITH_GROUPS = (13, 4)
 _REMEDY = "{remedy:raise_floor}", "{remedy:get_newer_driver}"
 _CANNOT_RUN = "cannot run on {gpus:gpus}: "
+_SHARE = "{lacking} of its {units} units have no suitable SASS or PTX"
 _NEEDS = " needs driver {needs_driver}, not {driver}"
 
 NO_CODE = Kind(
     "no-code",
-    _CANNOT_RUN + "no suitable SASS or PTX[; it has SASS {sass:commas}][; it has PTX {ptx:commas}]",
+    _CANNOT_RUN
+    + "no suitable SASS or PTX[ for {kernels:symbols}], as it has only {targets:commas}",
     "Build every source file for these GPUs, or drop them from the profile.",
-    varies=("sass", "ptx"),
+    varies=("kernels", "targets"),
 )
 UNIT_LACKS_CODE = Kind(
     "unit-lacks-code",
-    _CANNOT_RUN + "no suitable SASS or PTX in {lacking} of its {units} units",
-    NO_CODE.builder_fix,
-    varies=("lacking", "units"),
+    _CANNOT_RUN + _SHARE + "[, with the kernels {kernels:symbols}]",
+    "Build every source file for these GPUs. If the program never launches those kernels there, "
+    "waive the rule for this file.",
+)
+MAY_DISPATCH = Kind(
+    "may-dispatch",
+    "on {gpus:gpus}, " + _SHARE + ", and nothing shows whether they are launched there",
 )
 _DISPATCHES = "Nothing, since the code picks its kernels by GPU."
 PARTIAL = Kind(
     "partial",
-    "is partial on {gpus:gpus}: {lacking} of its {units} units have no suitable SASS or PTX",
+    "is partial on {gpus:gpus}: " + _SHARE,
     _DISPATCHES,
     _DISPATCHES,
     varies=("gpus", "lacking", "units"),
@@ -71,14 +77,14 @@ def check(context: Context) -> Facts:
     for file in context.artifact.files if target.sms else ():
         if file.binary.hidden_content:
             yield HIDDEN_CONTENT.undecided(file, reason=file.binary.hidden_content)
-    for file in context.artifact.needs.gpu_code:
-        code = file.binary.device_code
+    for need in context.artifact.needs.gpu_code:
+        file = need.file
         # With no GPUs promised, the driver range can still be held against the file's own.
-        sms = target.sms or own_gpus(code)
-        results = {sm: coverage(code, sm, target.oldest_driver_for(sm)) for sm in sms}
+        sms = target.sms or own_gpus(need.code)
+        results = {sm: need.on(sm, target.oldest_driver_for(sm)) for sm in sms}
         yield from _blocked(file, results, target)
         if target.sms:
-            yield from _lacking(file, results)
+            yield from _lacking(need, results)
             yield from _open_questions(file, results, target)
     if context.host:
         yield from _made_at_run_time(context.host)
@@ -104,26 +110,33 @@ def _blocked(file: File, results: dict[int, Coverage], target: Target) -> Facts:
         )
 
 
-def _lacking(file: File, results: dict[int, Coverage]) -> Facts:
+def _lacking(need: GpuCode, results: dict[int, Coverage]) -> Facts:
     """The GPUs that some unit has no code for."""
-    code = file.binary.device_code
+    file, code = need.file, need.code
     groups = defaultdict(list)
     for sm, result in results.items():
-        if result.lacking:
-            groups[result.dispatches, sum(result.lacking.values()) == result.total].append(sm)
-    for (dispatches, is_whole), sms in groups.items():
-        most = max(sum(results[sm].lacking.values()) for sm in sms)
+        # The weakest excuse decides.
+        for excuse in [each for each in ("none", "unsure", "sure") if each in result.lacking][:1]:
+            groups[excuse, sum(result.lacking[excuse].values()) == result.total].append(sm)
+    for (excuse, is_whole), sms in groups.items():
+        most = max(sum(results[sm].lacking[excuse].values()) for sm in sms)
         share = {"gpus": sms, "lacking": most, "units": results[sms[0]].total}
         if any(not unit.images for unit in code.units):
             yield NO_DEVICE_LINK.error(file, gpus=sms)
-        elif dispatches:
-            yield PARTIAL.note(file, **share)
-        elif is_whole:
-            yield NO_CODE.error(
-                file, gpus=sms, sass=targets([code], "sass"), ptx=targets([code], "ptx")
-            )
+        elif excuse != "none":
+            yield (PARTIAL.note if excuse == "sure" else MAY_DISPATCH.undecided)(file, **share)
         else:
-            yield UNIT_LACKS_CODE.error(file, **share)
+            units = ((unit, sm) for sm in sms for unit in results[sm].lacking[excuse])
+            kernels = sorted(
+                {name for unit, sm in units for name in need.stranded_kernels(unit, sm)}
+            )
+            if is_whole:
+                held = [
+                    f"{k.upper()} {name}" for k in ("sass", "ptx") for name in targets([code], k)
+                ]
+                yield NO_CODE.error(file, gpus=sms, kernels=kernels, targets=held)
+            else:
+                yield UNIT_LACKS_CODE.error(file, kernels=kernels, **share)
 
 
 def _open_questions(file: File, results: dict[int, Coverage], target: Target) -> Facts:
@@ -157,9 +170,12 @@ RULE = Rule(
     summary="A unit with kernels that a GPU cannot run",
     explanation="Each CUDA source file becomes a unit, and each unit needs its own image for the "
     "GPU: SASS of the same major and no higher minor, or PTX that the oldest driver can compile. "
-    "Drivers before 550.54.14 cannot unpack zstd. A file that plainly picks kernels by GPU, as "
-    "cuBLAS does, gets only the warning 'partial': it has `a` or `f` targets, or a unit built for "
-    "several generations that serves this GPU.",
+    "Drivers before 550.54.14 cannot unpack zstd. A unit that lacks a GPU is excused, with the "
+    "note "
+    "'partial', only where the program plainly picks other kernels there: the unit has only `a` "
+    "or `f` targets, a unit that serves the GPU has the same kernels, or the code is NVIDIA's own. "
+    "It is undecided where the unit mixes such targets with ordinary ones, hides its kernels' "
+    "names, or lies among the units of a static NVIDIA library.",
     builder_fix="Build every source file for the profile's GPUs, with the flags from `buildcfg "
     "gen`.",
     user_fix="Use a build for this GPU, or a node with a GPU that this build serves.",
@@ -167,13 +183,13 @@ RULE = Rule(
     symptoms=(
         Symptom(
             r"no kernel image is available|cudaErrorNoKernelImageForDevice|NO_BINARY_FOR_GPU"
-            r"|invalid device (?:symbol|function)",
+            r"|invalid device (?:symbol|function)|is not compatible with the current PyTorch",
             "One unit of device code has neither SASS nor PTX for this GPU.",
             "CUDA error 209 no kernel image is available for execution on the device",
         ),
         Symptom(
             r"PTX was compiled with an unsupported toolchain|UNSUPPORTED_PTX_VERSION"
-            r"|cudaErrorUnsupportedPtxVersion",
+            r"|cudaErrorUnsupportedPtxVersion|Unsupported \.version \d",
             "There is no SASS for this GPU, and the PTX, shipped or made by NVRTC at run time, "
             "is newer than the driver.",
             "CUDA error: the provided PTX was compiled with an unsupported toolchain.",

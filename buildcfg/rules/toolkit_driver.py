@@ -96,7 +96,8 @@ RULE = Rule(
     check_profile=check_profile,
     symptoms=(
         Symptom(
-            r"CUDA driver version is insufficient for CUDA runtime|cudaErrorInsufficientDriver",
+            r"CUDA driver version is insufficient for CUDA runtime|cudaErrorInsufficientDriver"
+            r"|NVIDIA driver on your system is too old",
             "The driver is older than the CUDA runtime in the program, or there is no driver.",
             "CUDA error 35: CUDA driver version is insufficient for CUDA runtime version",
         ),

@@ -1,11 +1,14 @@
 """Verdicts on real device code. The first table is what an H200 with driver 580.178.04 did."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from buildcfg.facts.symbols import LIBCUDA, NVML
 from support import vendor
 from support.device_code import cuda_library, cuda_object, gencode, link, nvcc
-from support.elves import archive, library, runpath
+from support.elves import archive, library, runpath, sh
 from support.parts import wheel_file
 from support.verdicts import verify
 
@@ -96,11 +99,80 @@ def test_family_and_architecture_targets():
     assert runs == {"100": True, "103": True, "120": True, "121": False}
 
 
-def test_a_file_that_dispatches_by_gpu_is_partial_only_where_something_serves():
-    path = cuda_library("liba.so", "12.4", "sass70 sass80", "sass80")
-    partial = verify(path, "--gpus", "V100")
-    assert (partial.errors, partial.warnings) == (set(), {"gpu-coverage"})
+def test_an_ordinary_unit_that_lacks_a_gpu_is_an_error_that_names_its_kernels():
+    path = cuda_library("liba.so", "12.4", "sass70 sass80 sass90", "sass80", "sass90a")
+    (found,) = verify(path, "--gpus", "V100,A100,H100").findings
+    assert (found["severity"], found["kind"]) == ("error", "unit-lacks-code")
+    assert found["evidence"]["gpus"] == [70, 90]
+    assert found["evidence"]["kernels"] == ["_Z12kernel_unit1Pi"]
+    assert "kernel_unit1(int*)" in found["message"]
+
+
+@pytest.mark.parametrize(
+    ("version", "targets", "flags"),
+    [
+        ("12.4", "sass80", []),
+        ("12.4", "sass80", ["-Xfatbin=-compress-all"]),
+        ("12.4", "ptx80", []),
+        ("13.0", "sass80", ["--compress-mode=size"]),
+    ],
+)
+def test_kernel_names_agree_with_cuobjdump(version, targets, flags):
+    source = "__device__ __noinline__ int helper(int x) { return x * x; }\n" + "".join(
+        f"__global__ void kernel_{n}(int *out) {{ *out = helper({n}); }}\n" for n in range(60)
+    )
+    code = cuda_object("a.o", version, targets, *flags, source=source)
+    listing = sh(vendor.cuobjdump(), "--dump-resource-usage", "--dump-ptx", code)
+    expected = sorted(set(re.findall(r"(?:Function|\.entry) (_Z\d+kernel_\w+)", listing)))
+    assert len(expected) == 60
+    for path in (code, link("liba.so", version, code)):
+        assert verify(path, "--gpus", "T4").findings[0]["evidence"]["kernels"] == expected
+
+
+def test_only_evidence_of_dispatch_excuses_a_unit():
+    special = verify(cuda_library("liba.so", "12.4", "sass70 sass90", "sass90a"), "--gpus", "V100")
+    assert (special.findings, [note["kind"] for note in special.data["notes"]]) == ([], ["partial"])
+
+    source = "static __global__ void same(int *out) { *out = 7; } void *keep_%d = (void *)same;"
+    twins = [cuda_object(f"{n}.o", "12.4", f"sass{n}", source=source % n) for n in (70, 80)]
+    path = link("libb.so", "12.4", *twins)
+    assert verify(path, "--gpus", "V100,A100", "--driver", "525", "--strict").status == 0
     assert verify(path, "--gpus", "H100").errors == {"gpu-coverage"}
+
+    mixed = verify(cuda_library("libc.so", "12.4", "sass70", "sass80 sass90a"), "--gpus", "V100")
+    assert (mixed.findings, mixed.unsettled) == ([], {"gpu-coverage"})
+
+
+@pytest.mark.parametrize(
+    ("version", "ending", "target", "serves", "lacks"),
+    [
+        ("12.4", "fatbin", "sm_80", "L4", "T4"),
+        ("12.4", "cubin", "sm_80", "L4", "H100"),
+        ("12.4", "ptx", "compute_80", "H100", "T4"),
+        ("13.0", "cubin", "sm_100", "103", "120"),
+        ("13.0", "cubin", "sm_100a", "100", "103"),
+        ("13.0", "ptx", "compute_90a", "H100", "B200"),
+    ],
+)
+def test_loose_gpu_code_is_judged(version, ending, target, serves, lacks):
+    """gpu-burn keeps its only kernels in such a file."""
+    library("app/libhost.so")
+    Path("k.cu").write_text("__global__ void compare(int *out) { *out = 7; }")
+    nvcc(version, f"-{ending}", f"-arch={target}", "k.cu", "-o", f"app/k.{ending}")
+    for path in ("app", f"app/k.{ending}"):
+        assert verify(path, "--gpus", serves, "--driver", "580", "--strict").status == 0
+        assert "compare(int*)" in verify(path, "--gpus", lacks).says("gpu-coverage")
+
+
+def test_cubins_of_one_kernel_for_several_gpus_stand_in_for_each_other():
+    Path("k.cu").write_text("__global__ void compare(int *out) { *out = 7; }")
+    Path("app").mkdir()
+    for sm in (70, 80):
+        nvcc("12.4", "-cubin", f"-arch=sm_{sm}", "k.cu", "-o", f"app/k{sm}.cubin")
+    assert verify("app", "--gpus", "V100,A100", "--driver", "525", "--strict").status == 0
+    assert verify("app", "--gpus", "H100").errors == {"gpu-coverage"}
+    Path("app/k80.cubin").write_bytes(Path("app/k80.cubin").read_bytes()[:500])
+    assert verify("app", "--gpus", "V100").status == 2
 
 
 def test_nvidias_cublas_has_no_error_on_a_gpu_that_it_supports():
