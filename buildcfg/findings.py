@@ -84,6 +84,25 @@ class Verdict:
         return self.exit_status() == 0
 
 
+@dataclass(frozen=True)
+class Cell:
+    """Whether one environment, image or package runs on one machine."""
+
+    path: str
+    machine: str
+    verdict: Verdict
+    blocked_by: tuple[str, ...]
+    """The packages whose files have errors."""
+
+    @property
+    def runs(self) -> bool | None:
+        """None where the files cannot settle it."""
+        if self.verdict.errors:
+            return False
+        is_open = self.verdict.unreadable or any(e.promised for e in self.verdict.not_checked)
+        return None if is_open else True
+
+
 class Refusal(Exception):
     """`gen` was given a well-formed profile that cannot work. Each fix names one that can."""
 

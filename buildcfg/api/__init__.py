@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from buildcfg.api.generation import generate as generate
     from buildcfg.api.inspection import diff as diff
     from buildcfg.api.inspection import inspect as inspect
+    from buildcfg.api.placement import matrix as matrix
     from buildcfg.api.profiles import load_profile as load_profile
     from buildcfg.api.running import run as run
     from buildcfg.api.verification import verify as verify
@@ -21,6 +22,7 @@ _HOMES = {
     "inspect": "api.inspection",
     "diff": "api.inspection",
     "doctor": "api.diagnosis",
+    "matrix": "api.placement",
     "explain": "api.explanation",
     "BuildcfgError": "errors",
     "Refusal": "findings",

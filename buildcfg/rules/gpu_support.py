@@ -1,4 +1,8 @@
-from buildcfg.facts.drivers import general_release
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from buildcfg.facts.drivers import DriverRange, general_release
 from buildcfg.facts.gpus import drivers_for_gpu, gpu_label, gpus, ptx_runs_on, sass_runs_on
 from buildcfg.facts.toolkits import Toolkit, toolkits
 from buildcfg.profile import GpuTarget, Profile
@@ -15,6 +19,10 @@ from buildcfg.rules import (
     Rule,
     Symptom,
 )
+from buildcfg.target import Target
+
+if TYPE_CHECKING:
+    from buildcfg.loader import File
 
 NO_TOOLKIT = Kind(
     "no-toolkit",
@@ -36,6 +44,7 @@ NO_DRIVER = Kind(
     "no-driver",
     "no driver in {driver} can drive {gpu}",
     "Drop that GPU, or allow a driver in >={first}[,<{before}].",
+    "That GPU needs a driver from {first} on[, and before {before}].",
 )
 OTHER_GPU = Kind("other-gpu", "has {gpu}, but the profile is for {gpus:gpus}")
 NEWER_GPU = Kind("newer-gpu", OTHER_GPU.message + "; only a build with PTX can run")
@@ -45,24 +54,24 @@ def check_profile(profile: Profile) -> Facts:
     if profile.gpus and profile.cuda == "none":
         yield NO_TOOLKIT.error(PROFILE)
         return
+    drivers = Target.of(profile).drivers
     for gpu in profile.gpus:
         if gpu.sm not in gpus():
             yield UNKNOWN.warning(PROFILE, gpu=gpu_label(gpu.sm))
             continue
         if profile.toolkit and gpu.name not in profile.toolkit.targets:
             yield _not_a_target(gpu, profile.toolkit)
-        supporting = drivers_for_gpu(gpu.sm)
-        if profile.driver and not profile.driver & supporting:
-            first, stop = supporting.intervals[0]
-            span = {
-                "first": general_release(first),
-                "before": None if supporting.open_from else stop,
-            }
-            yield NO_DRIVER.error(PROFILE, driver=profile.driver, gpu=gpu_label(gpu.sm), **span)
+        if drivers and not drivers & drivers_for_gpu(gpu.sm):
+            yield _no_driver(PROFILE, gpu.sm, drivers)
 
 
 def check(context: Context) -> Facts:
-    profile = context.profile
+    profile, drivers = context.profile, context.target.drivers
+    if context.stage == "running" and not context.host and drivers:
+        users = [file for file, cuda in context.artifact.cuda.items() if cuda.uses_cuda]
+        for sm in (sm for sm in context.target.sms if sm in gpus()):
+            if not drivers & drivers_for_gpu(sm):
+                yield from (_no_driver(file, sm, drivers) for file in users)
     # Given files, gpu-coverage reads what they really hold.
     if not context.host or not profile.gpus or context.artifact.given:
         return
@@ -72,6 +81,13 @@ def check(context: Context) -> Facts:
             may_compile = any(ptx_runs_on(gpu.sm, gpu.suffix, sm) for gpu in profile.gpus)
             report = NEWER_GPU.warning if may_compile else OTHER_GPU.error
             yield report(MACHINE, gpu=gpu_label(sm), gpus=profile.sms)
+
+
+def _no_driver(where: File | str, sm: int, drivers: DriverRange) -> Fact:
+    supporting = drivers_for_gpu(sm)
+    first, stop = supporting.intervals[0]
+    span = {"first": general_release(first), "before": None if supporting.open_from else stop}
+    return NO_DRIVER.error(where, driver=drivers, gpu=gpu_label(sm), **span)
 
 
 def _not_a_target(gpu: GpuTarget, toolkit: Toolkit) -> Fact:

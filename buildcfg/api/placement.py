@@ -1,0 +1,83 @@
+"""`matrix`: what runs where."""
+
+import os
+import re
+from dataclasses import replace
+
+from buildcfg.api.artifacts import Paths, examine, path_list, read_options
+from buildcfg.api.profiles import load_profile
+from buildcfg.check.judge import judge
+from buildcfg.elf.parallel import Progress
+from buildcfg.errors import InputError, ProfileError
+from buildcfg.findings import Cell
+from buildcfg.needs.artifact import Artifact
+from buildcfg.profile import Profile
+from buildcfg.report.wording import as_verdict
+from buildcfg.rules import Context, Fact
+from buildcfg.target import Target
+
+
+def matrix(
+    paths: Paths,
+    machines: Paths,
+    *,
+    search: Paths = (),
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> list[Cell]:
+    """Each path on each machine, path by path. A machine is a shipped profile, a profile file, a
+    saved host, or `GPU@DRIVER`."""
+    names = path_list(paths)
+    targets = [(name, *_machine(name)) for name in path_list(machines)]
+    if not (names and targets):
+        raise InputError("a matrix needs at least one path and one machine")
+    share = (lambda done: progress(done / len(names))) if progress else None
+    has_cpu = any(target.cpu for _, target, _ in targets)
+    options = replace(read_options(jobs, share), cpu_level=has_cpu)
+    cells = []
+    for path in names:
+        artifact = examine(path, search, options, Target())
+        for name, target, waivers in targets:
+            context = Context(artifact, _seen_from(artifact, target), waivers, "running")
+            judgement = judge(context)
+            blockers = _packages([fact for fact in judgement.facts if fact.outcome == "error"])
+            cells.append(Cell(path, name, as_verdict(judgement, context), blockers))
+    return cells
+
+
+def _machine(name: str) -> tuple[Target, Profile]:
+    """The target, and a profile that holds only the waivers that came with it."""
+    gpus, at, driver = name.rpartition("@")
+    if not at or os.path.exists(name):
+        profile = load_profile(name)
+        target = Target.of(profile)
+        if profile.cuda == "none":
+            target = target._replace(driverless=True)
+        return target, Profile(waivers=profile.waivers)
+    if not gpus.strip() or not re.fullmatch(r"\s*[rR]?\d[\d.]*\s*", driver):
+        raise ProfileError(
+            f"--on {name}: write a GPU and a driver, as in A100@535 or H100@580.65.06"
+        )
+    profile = load_profile(None, {"cuda.gpus": gpus, "cuda.driver": f"=={driver.strip()}"})
+    return Target.of(profile)._replace(is_one_machine=True), Profile()
+
+
+def _seen_from(artifact: Artifact, target: Target) -> Target:
+    """An image brings its own system libraries to every machine."""
+    if not artifact.tree.root:
+        return target
+    glibc = artifact.loader.environment.systems.glibc
+    return target._replace(glibc=glibc, glibcxx=None, is_one_machine=True)
+
+
+def _packages(errors: list[Fact]) -> tuple[str, ...]:
+    """Those that no other one requires come first, since the user installed those."""
+
+    def plain(requirement: str) -> str:
+        return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
+
+    owners = [owner for fact in errors if (owner := fact.file and fact.file.owner)]
+    by_name = {owner.name: owner for owner in owners}
+    required = {plain(spec) for owner in by_name.values() for spec in owner.depends}
+    names = [*by_name, *(fact.owner.name for fact in errors if fact.owner)]
+    return tuple(sorted(dict.fromkeys(names), key=lambda name: plain(name) in required))
