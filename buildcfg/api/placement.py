@@ -71,13 +71,13 @@ def _seen_from(artifact: Artifact, target: Target) -> Target:
 
 
 def _packages(errors: list[Fact]) -> tuple[str, ...]:
-    """Those that no other one requires come first, since the user installed those."""
+    """Those that bring the others come first, since the user installed those."""
 
     def plain(requirement: str) -> str:
         return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
 
     owners = [owner for fact in errors if (owner := fact.file and fact.file.owner)]
-    by_name = {owner.name: owner for owner in owners}
-    required = {plain(spec) for owner in by_name.values() for spec in owner.depends}
-    names = [*by_name, *(fact.owner.name for fact in errors if fact.owner)]
-    return tuple(sorted(dict.fromkeys(names), key=lambda name: plain(name) in required))
+    needs = {owner.name: set(map(plain, owner.depends)) for owner in dict.fromkeys(owners)}
+    needs = {fact.owner.name: set() for fact in errors if fact.owner} | needs
+    blockers, required = set(map(plain, needs)), set().union(*needs.values())
+    return tuple(sorted(needs, key=lambda n: (plain(n) in required, -len(needs[n] & blockers))))

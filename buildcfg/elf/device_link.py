@@ -17,7 +17,8 @@ _FEW_UNITS = 16
 
 
 def linked_device_code(file: Blob, sections: list[Section], soname: str = "") -> DeviceCode:
-    relocatable, runnable = (DeviceCodeReader(names_at_once=False) for _ in range(2))
+    is_nvidias = is_nvidias_own(soname)
+    relocatable, runnable = (DeviceCodeReader(False, has_one_toolkit=is_nvidias) for _ in range(2))
     device_linked: list[int] = []
     for section in sections:
         if section.name == b"__nv_relfatbin":
@@ -32,7 +33,7 @@ def linked_device_code(file: Blob, sections: list[Section], soname: str = "") ->
         if section.name == b".nv_fatbin":
             offsets = (address - section.address for address in device_linked)
             runnable.read(section.content(file), dict.fromkeys(offsets, common))
-    if not is_nvidias_own(soname) and _names_may_matter(runnable.result()):
+    if not is_nvidias and _names_may_matter(runnable.result()):
         runnable.read_names()
     code = runnable.result()
     # A device link for other GPUs than the compile's, or none at all, takes in no kernel.

@@ -1,5 +1,6 @@
 """Device code containers. NVIDIA publishes no layout; the tests hold this one against cuobjdump."""
 
+import re
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -43,9 +44,9 @@ class _Entry(NamedTuple):
 class DeviceCodeReader:
     """Sums up the device code in any number of sections."""
 
-    def __init__(self, names_at_once: bool = True) -> None:
+    def __init__(self, names_at_once: bool = True, has_one_toolkit: bool = False) -> None:
         """Kernel names are slow to read. Without `names_at_once`, they wait for `read_names`."""
-        self._names_at_once = names_at_once
+        self._names_at_once, self._has_one_toolkit = names_at_once, has_one_toolkit
         self._unnamed: list[tuple[Unit, payload.Payload | None]] = []
         self._kernels: dict[Unit, set[str]] = defaultdict(set)
         self._units: Counter[Unit] = Counter()
@@ -83,7 +84,7 @@ class DeviceCodeReader:
             names = sample.kernels() if sample else None
             if names is None:
                 named = unit._replace(names="unreadable")
-            elif any(map(NVIDIA_KERNEL.search, names)):
+            elif re.search(NVIDIA_KERNEL, "\n".join(names), re.MULTILINE):
                 named = unit._replace(names="nvidia")
             else:
                 named = unit._replace(names="read", has_kernels=bool(names))
@@ -136,7 +137,9 @@ class DeviceCodeReader:
         unit = Unit(tuple(sorted(set(images))), has_kernels, relinkable)
         # A cubin's header differs between toolkits, or from 13.0 on at least from the older ones.
         cubin = samples.get("sass")
-        if (kind := (unit, cubin and cubin.header())) not in self._kinds_seen:
+        if (
+            kind := (unit, cubin and not self._has_one_toolkit and cubin.header())
+        ) not in self._kinds_seen:
             self._kinds_seen.add(kind)
             self._toolkits.update(_toolkit(unit, cubin))
         self._units[unit] += 1

@@ -35,6 +35,7 @@ def is_system_library(name: str) -> bool:
     return name in GLIBC_LIBRARIES or stem(name) in _GCC_RUNTIME_STEMS
 
 
+@cache
 def is_nvidias_own(name: str) -> bool:
     """A library of the toolkit or its companions, which comes built and linked as NVIDIA chose."""
     names = (
@@ -48,7 +49,7 @@ def is_nvidias_own(name: str) -> bool:
 
 
 # Found in the names of kernels from NVIDIA's static libraries, which pick their kernels by GPU.
-NVIDIA_KERNEL = re.compile(
+NVIDIA_KERNEL = (
     r"^(kepler|maxwell|pascal|volta|turing|ampere)_\w*(gemm|cudnn)\w*_\d+x\d+|_xmma_"
     r"|^nvjet_"
     r"|^_ZN\d+(cublas\w*|cudnn|cusparse|cusolver|nvjpeg\w*|nvcomp|npp\w*)\d|cublas[A-Z]\w+Params"
@@ -106,7 +107,7 @@ def _glibc_symbols() -> frozenset[str]:
 
 
 # The standard library, the C++ ABI, the unwinder and libgcc's helpers.
-_GCC_RUNTIME_SYMBOL = re.compile(
+_GCC_RUNTIME_SYMBOL = (
     r"_Z(T[VISTC]|Th.*?_|Tv.*?_n\d+_|GV|GTt)?(N?K?S[tabsiod]|N?K?\d+__(gnu_|cxxabi)|n[wa]|d[la])"
     r"|_ZT[IS]P?K?D?[a-z]$|__cxa_|__gxx_|_Unwind_|__dynamic_cast|__once_proxy|_gfortran_|__atomic_"
     r"|__gcc_|__\w+[a-z]{2}[234]$"
@@ -115,4 +116,4 @@ _GCC_RUNTIME_SYMBOL = re.compile(
 
 def is_system_symbol(name: str) -> bool:
     """Whether glibc or GCC's runtime could supply a symbol to a file that did not link them."""
-    return bool(_GCC_RUNTIME_SYMBOL.match(name)) or name in _glibc_symbols()
+    return bool(re.match(_GCC_RUNTIME_SYMBOL, name)) or name in _glibc_symbols()

@@ -65,7 +65,7 @@ class GpuCode(NamedTuple):
             release = min(release, branch_of(driver).cuda)
         served: dict[Unit, int] = {}
         lacking: dict[Unit, int] = {}
-        obstacles = []
+        blocked: dict[Unit, Obstacle] = {}
         needs_jit = leans_on_groups = False
         for unit, count in self.code.units.items():
             own = [image for image in unit.images if image.suits(sm, release)]
@@ -75,7 +75,7 @@ class GpuCode(NamedTuple):
             ]
             # A unit with no kernels needs no image, but one that the driver rejects breaks it.
             if suitable and not usable:
-                obstacles.append(min(map(_obstacle, suitable)))
+                blocked[unit] = min(map(_obstacle, suitable))
             if unit.has_kernels and not is_opaque(unit):
                 (served if suitable else lacking)[unit] = count
                 needs_jit |= bool(usable) and (not own or all(i.kind == "ptx" for i in usable))
@@ -83,8 +83,15 @@ class GpuCode(NamedTuple):
         by_excuse: dict[Excuse, dict[Unit, int]] = {}
         for unit, count in lacking.items():
             by_excuse.setdefault(self._excuse(unit, sm, served), {})[unit] = count
+        running = {unit: count for unit, count in served.items() if unit not in blocked}
+        for unit in [unit for unit in blocked if self._is_nvidias(unit)]:
+            # The PTX in NVIDIA's libraries is a fallback, which they do without on older drivers.
+            if blocked[unit].ptx and self._excuse(unit, sm, running) == "sure":
+                by_excuse.setdefault("sure", {})[unit] = self.code.units[unit]
+                del blocked[unit]
+        obstacle = max(blocked.values(), default=None)
         total = sum(served.values()) + sum(lacking.values())
-        return Coverage(total, by_excuse, max(obstacles, default=None), needs_jit, leans_on_groups)
+        return Coverage(total, by_excuse, obstacle, needs_jit, leans_on_groups)
 
     def stranded_kernels(self, unit: Unit, sm: int) -> set[str]:
         """The unit's kernels that no unit with code for this GPU has too."""
@@ -95,12 +102,15 @@ class GpuCode(NamedTuple):
                     stranded -= names
         return stranded
 
+    def _is_nvidias(self, unit: Unit) -> bool:
+        return unit.names == "nvidia" or is_nvidias_own(self.file.library_name)
+
     def _excuse(self, unit: Unit, sm: int, served: dict[Unit, int]) -> Excuse:
         code = self.code
         rival_units = (other for rival in self.rivals for other in rival.units)
         if not served and not any(i.suits(sm) for other in rival_units for i in other.images):
             return "none"
-        if unit.names == "nvidia" or is_nvidias_own(self.file.library_name):
+        if self._is_nvidias(unit):
             # NVIDIA builds general kernels for each GPU that a library supports.
             is_supported = any(map(_spans_generations, served))
             return (

@@ -31,11 +31,11 @@ def check(context: Context) -> Facts:
             else:
                 report = OTHER_VENDOR.error if user in in_use else UNUSED.warning
                 yield report(user, blas=provider.origin, promised=promised)
-        for file in () if numerics.blas else numerics.process.files:
-            if (calls := blas.calls(file)) and promised == "none":
-                yield CALLS.error(file, symbols=calls)
-            elif calls and file.binary.is_linked:
-                yield NO_SUPPLIER.undecided(file, symbols=calls)
+    for file in dict.fromkeys(f for each in processes if not each.blas for f in each.process.files):
+        if (calls := blas.calls(file)) and promised == "none":
+            yield CALLS.error(file, symbols=calls)
+        elif calls and file.binary.is_linked:
+            yield NO_SUPPLIER.undecided(file, symbols=calls)
 
 
 def _keeps(promised: str, provider: Provider, vendors: set[str]) -> bool:

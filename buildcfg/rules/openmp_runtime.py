@@ -34,10 +34,10 @@ def check(context: Context) -> Facts:
                 yield ALIAS.warning(user, **evidence)
             else:
                 yield OTHER_RUNTIME.error(user, **evidence)
-        if ruled_out and not numerics.openmp and not numerics.is_unused:
-            for file in numerics.process.files:
-                if calls := ruled_out(file):
-                    yield CALLS.error(file, symbols=calls, promised=promised)
+    without_runtime = (each.process for each in processes if not (each.openmp or each.is_unused))
+    for file in dict.fromkeys(file for process in without_runtime for file in process.files):
+        if ruled_out and (calls := ruled_out(file)):
+            yield CALLS.error(file, symbols=calls, promised=promised)
 
 
 RULE = Rule(
