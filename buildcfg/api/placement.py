@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 from buildcfg.api.artifacts import Paths, examine, path_list, read_options
+from buildcfg.api.garbage import seldom_collecting
 from buildcfg.api.profiles import load_profile
 from buildcfg.check.judge import judge
 from buildcfg.elf.parallel import Progress
@@ -17,6 +18,7 @@ from buildcfg.rules import Context, Fact
 from buildcfg.target import Target
 
 
+@seldom_collecting()
 def matrix(
     paths: Paths,
     machines: Paths,

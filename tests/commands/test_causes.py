@@ -75,9 +75,9 @@ def test_a_program_that_lacks_seven_libraries_has_all_seven_named(here, monkeypa
 
 def test_json_names_every_missing_symbol():
     names = [f"missing_{number:03}" for number in range(500)]
-    (found,) = verify(
-        executable("app", "-Wl,--unresolved-symbols=ignore-all", imports=names)
-    ).findings
+    executable("app", library("libdep.so", defines=names), runpath("$ORIGIN"), imports=names)
+    library("libdep.so")
+    (found,) = verify("app").findings
     assert found["evidence"]["symbols"] == names
     assert "and 497 more" in found["message"]
 
