@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -39,10 +38,10 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = f"buildcfg.cli.{cmd_name.replace('-', '_')}"
-        if cmd_name not in _COMMANDS or not find_spec(module):
+        if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(module).command
+        module = import_module(f"buildcfg.cli.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
         # Collecting what the imports made, now and at exit, would take an eighth of a short run.
         gc.freeze()
         atexit.register(gc.freeze)
@@ -106,14 +105,16 @@ def _cause(error: OSError) -> str:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="buildcfg", message="%(prog)s %(version)s")
 def main() -> None:
-    """Generate CMake settings for CUDA, BLAS and OpenMP builds, and verify the result.
+    """Build CUDA, BLAS and OpenMP code for the machines it must run on, and verify that it will.
 
     \b
     Examples:
       buildcfg gen --profile cu112-driver450 > flags.cmake
       buildcfg verify --profile cu112-driver450 install/
+      buildcfg run --profile cu112-driver450 -- make
       buildcfg inspect dist/*.whl
       buildcfg doctor
+      buildcfg matrix .venv --on A100@535 --on V100@470
 
     Exit status: 0 no errors, 1 errors found or profile refused, 2 could not do the job.
     """
