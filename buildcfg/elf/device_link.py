@@ -33,8 +33,8 @@ def linked_device_code(file: Blob, sections: list[Section], soname: str = "") ->
         if section.name == b".nv_fatbin":
             offsets = (address - section.address for address in device_linked)
             runnable.read(section.content(file), dict.fromkeys(offsets, common))
-    if not is_nvidias and _names_may_matter(runnable.result()):
-        runnable.read_names()
+    if not is_nvidias:
+        _read_names_that_may_matter(runnable)
     code = runnable.result()
     # A device link for other GPUs than the compile's, or none at all, takes in no kernel.
     built = {image.sm for part in parts for image in part}
@@ -44,11 +44,17 @@ def linked_device_code(file: Blob, sections: list[Section], soname: str = "") ->
     return code
 
 
-def _names_may_matter(code: DeviceCode) -> bool:
-    """Whether an ordinary unit lacks a GPU that another serves. A few units cost nothing."""
-    units = [unit for unit in code.units if unit.has_kernels]
-    if sum(code.units[unit] for unit in units) <= _FEW_UNITS:
-        return True
-    served = {u: {sm for sm in gpus() if any(i.suits(sm) for i in u.images)} for u in units}
-    by_any = set().union(*served.values())
-    return any(served[unit] != by_any and not unit.has_special_targets for unit in units)
+def _read_names_that_may_matter(reader: DeviceCodeReader) -> None:
+    """They matter where an ordinary unit lacks a GPU that another serves, and a few cost little."""
+    units = {unit: count for unit, count in reader.result().units.items() if unit.has_kernels}
+    if sum(units.values()) > _FEW_UNITS:
+        served = {u: {sm for sm in gpus() if any(i.suits(sm) for i in u.images)} for u in units}
+        by_any = set().union(*served.values())
+        if all(served[unit] == by_any or unit.has_special_targets for unit in units):
+            return
+        # Where the odd units are NVIDIA's, the many that are alike need no names.
+        commonest = max(units, key=units.__getitem__)
+        reader.read_names(except_for=commonest if units[commonest] > _FEW_UNITS else None)
+        if any(unit.names == "nvidia" for unit in reader.result().units):
+            return
+    reader.read_names()

@@ -79,8 +79,10 @@ class DeviceCodeReader:
         self._add_unit([image], {image.kind: sample}, ())
         self.read_names()
 
-    def read_names(self) -> None:
-        for unit, sample in self._unnamed:
+    def read_names(self, except_for: Unit | None = None) -> None:
+        chosen = [pair for pair in self._unnamed if pair[0] != except_for]
+        self._unnamed = [pair for pair in self._unnamed if pair[0] == except_for]
+        for unit, sample in chosen:
             names = sample.kernels() if sample else None
             if names is None:
                 named = unit._replace(names="unreadable")
@@ -91,7 +93,6 @@ class DeviceCodeReader:
                 self._kernels[named] |= names
             self._units[unit] -= 1
             self._units[named] += 1
-        self._unnamed.clear()
 
     def merge(self, other: "DeviceCodeReader") -> None:
         self._units += other._units

@@ -8,7 +8,6 @@ from buildcfg.elf.blob import Blob, Corrupt
 from buildcfg.facts.tables import Version
 
 _MAX_UNPACKED = {"": 8 << 20, "zstd": 8 << 20, "lz4": 1 << 20}
-_FIRST_NAME = b"\0.shstrtab\0"
 # Only a kernel has a constant bank 0, which holds its parameters.
 _IN_CUBIN = re.compile(rb"\0\.nv\.constant0\.([\w$.]+)")
 _IN_PTX = re.compile(rb"\.entry\s+([\w$]+)")
@@ -29,20 +28,18 @@ class Payload(NamedTuple):
 
     def kernels(self) -> frozenset[str] | None:
         """The names of the kernels; None where they lie too deep in the image to be read."""
-        size, most = 2048, min(self.size, _MAX_UNPACKED[self.compression])
-        while True:
+        size, most = 4096, min(self.size, _MAX_UNPACKED[self.compression])
+        content = self._unpack(size)
+        is_cubin = content.startswith(structure.MAGIC)
+        while not (table := is_cubin and _kernel_sections(content)) and size < most:
+            size *= 4
             content = self._unpack(min(size, most))
-            # A cubin starts with its section names, and the next table repeats the first of them.
-            if content.startswith(structure.MAGIC) and content.count(_FIRST_NAME) > 1:
-                content = content[: content.index(_FIRST_NAME, content.index(_FIRST_NAME) + 1) + 1]
-            elif size < most:
-                size *= 8
-                continue
-            elif most < self.size:
-                return None
-            names = (_IN_CUBIN if content.startswith(structure.MAGIC) else _IN_PTX).findall(content)
-            is_data = content.startswith(structure.MAGIC) and b".text." not in content
-            return frozenset(name.decode() for name in names) if names or is_data else None
+        if table:
+            content = table
+        elif most < self.size:
+            return None
+        names = frozenset(map(bytes.decode, (_IN_CUBIN if is_cubin else _IN_PTX).findall(content)))
+        return names if names or (is_cubin and b".text." not in content) else None
 
     def header(self) -> bytes:
         """A cubin's ELF identification and version."""
@@ -77,28 +74,41 @@ class Payload(NamedTuple):
             raise Corrupt(f"corrupt device code: {error}") from error
 
 
+def _kernel_sections(cubin: bytes) -> bytes:
+    """Their names lie near a cubin's start, in a table that ends at the first empty name."""
+    start = cubin.find(b"\0.nv.constant0.")
+    end = cubin.find(b"\0\0", start)
+    return cubin[start:end] if start >= 0 and end >= 0 else b""
+
+
 def _lz4_block(packed: bytes, size: int) -> bytes:
     """The start of a raw LZ4 block. The usual libraries can only unpack a whole one."""
-    unpacked, at = bytearray(), 0
-
-    def length(nibble: int) -> int:
-        nonlocal at
-        more = nibble == 15
-        while more:
-            nibble, more, at = nibble + packed[at], packed[at] == 255, at + 1
-        return nibble
-
-    while len(unpacked) < size and at < len(packed):
-        token, at = packed[at], at + 1
-        literals = length(token >> 4)
+    unpacked, at, end = bytearray(), 0, len(packed)
+    while len(unpacked) < size and at < end:
+        literals, count = divmod(packed[at], 16)
+        at += 1
+        if literals == 15:
+            literals, at = _long_length(packed, at)
         unpacked += packed[at : at + literals]
-        at += literals
-        if len(unpacked) >= size or at >= len(packed):
+        at += literals + 2
+        if at > end:
             break
-        distance, at = packed[at] | packed[at + 1] << 8, at + 2
-        if not 0 < distance <= len(unpacked):
+        distance = packed[at - 2] | packed[at - 1] << 8
+        if (start := len(unpacked) - distance) < 0 or not distance:
             raise Corrupt("corrupt device code: bad LZ4 data")
-        count = min(length(token & 15) + 4, size)
-        start = len(unpacked) - distance
-        unpacked += (unpacked[start : start + count] * (count // distance + 1))[:count]
+        if count == 15:
+            count, at = _long_length(packed, at)
+        count += 4
+        if count <= distance:
+            unpacked += unpacked[start : start + count]
+        else:
+            unpacked += (unpacked[start:] * (min(count, size) // distance + 1))[:count]
     return bytes(unpacked)
+
+
+def _long_length(packed: bytes, at: int) -> tuple[int, int]:
+    """A length of 15 or more, and the position after it."""
+    length = 15
+    while packed[at] == 255:
+        length, at = length + 255, at + 1
+    return length + packed[at], at + 1

@@ -51,7 +51,7 @@ def is_nvidias_own(name: str) -> bool:
 # Found in the names of kernels from NVIDIA's static libraries, which pick their kernels by GPU.
 NVIDIA_KERNEL = (
     r"^(kepler|maxwell|pascal|volta|turing|ampere)_\w*(gemm|cudnn)\w*_\d+x\d+|_xmma_"
-    r"|^nvjet_"
+    r"|^nvjet_|^[sdczh]gemm_(\w*sm\d\d_ldg|\d+x\d+x\d+_[NT]{2})|^_Z\d+gemmSN_"
     r"|^_ZN\d+(cublas\w*|cudnn|cusparse|cusolver|nvjpeg\w*|nvcomp|npp\w*)\d|cublas[A-Z]\w+Params"
 )
 

@@ -21,7 +21,7 @@ REFUSED = Kind(
     "{linker} refuses {features:every}[, in {members}]",
     "Use GNU ld {needs_bfd} or newer[, built with zstd{needs_zstd:silent}]"
     "[ ({relocations_bfd} takes the relocations alone)]; "
-    "[or link the shared library ({shared_library}) instead; ]or {rebuilds:every}.",
+    "[or link the shared {product} ({shared_library}) instead; ]or {rebuilds:every}.",
 )
 NOT_PIC = Kind(
     "not-pic",
@@ -75,7 +75,7 @@ def _refusal(file: File, names: list[str], linker: Linker) -> Fact:
     relocations = max(
         (features[n].first_bfd for n in names if n.startswith("reloc")), default=first
     )
-    is_archive = file.binary.kind == "archive"
+    shared = stem(file.name).removesuffix("_static")
     return REFUSED.error(
         file,
         linker=linker.release,
@@ -84,7 +84,8 @@ def _refusal(file: File, names: list[str], linker: Linker) -> Fact:
         needs_bfd=dotted(first),
         needs_zstd="zstd-debug" in names,
         relocations_bfd=dotted(relocations) if relocations != first else None,
-        shared_library=f"{stem(file.name).removesuffix('_static')}.so" if is_archive else None,
+        shared_library=f"{shared}.so" if file.binary.kind == "archive" else None,
+        product="NCCL" if shared == "libnccl" else "library",
         rebuilds=list(dict.fromkeys(feature.cure for feature in features.values())),
     )
 

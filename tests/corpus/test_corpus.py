@@ -41,7 +41,11 @@ CUDA = {
     "nccl": ("10.1", "418.39"),
 }
 # Each library in DALI has its own list of GPUs, and these have the oldest ones in common.
-GPUS = {"nvidia_dali_cuda110": ["60", "70", "75", "80", "86", "89", "90"]}
+# In faiss, only the static cuBLAS has code for sm_30.
+GPUS = {
+    "nvidia_dali_cuda110": ["60", "70", "75", "80", "86", "89", "90"],
+    "faiss_gpu": ["35", "50", "60", "61", "70", "75"],
+}
 
 
 def package(record):
@@ -105,6 +109,13 @@ def test_a_profile_from_the_facts_finds_only_real_faults(record, tmp_path):
     own = tmp_path / "own.toml"
     own.write_text(run("inspect", path, "--format", "toml").stdout)
     assert verify(path, "--profile", own).errors == ERRORS.get(name, set())
+
+
+def test_faiss_is_told_apart_from_its_static_cublas():
+    path = wheel_file("faiss_gpu-1.7.2-cp310-cp310-manylinux_2_17_x86_64.manylinux2014_x86_64.whl")
+    report = verify(path, "--gpus", "30,70", "--driver", "410.48")
+    (found,) = report.findings
+    assert (found["evidence"]["gpus"], found["evidence"]["lacking"]) == ([30], 44)
 
 
 def test_libucx_does_not_load_on_driver_470():
