@@ -1,6 +1,6 @@
 """Forming processes, in the order of glibc's `_dl_map_object_deps`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -25,6 +25,7 @@ from buildcfg.loader.variants import Variant
 Choose = Callable[[str, Loaded, Candidate | None], Candidate | None]
 """Given a name, its user and the winner of the search, answers with the copy to load."""
 
+_NO_FILES: frozenset[File] = frozenset()
 _ALREADY_LOADED = FoundBy("already-loaded")
 
 
@@ -122,7 +123,7 @@ class Loader:
         else:
             state = self._running(interpreter or self._plain_program(arch), variant).copy(choose)
         program = state.order[0]
-        at_start = state.at_start if interpreter else frozenset()
+        at_start = state.at_start if interpreter else _NO_FILES
         root, *_ = [self._open(state, file, program) for file in (entry, *later)]
         others = [each for each in state.order if each is not root]
         if root is not program and not interpreter:
@@ -141,6 +142,15 @@ class Loader:
             met = self._search.walk(place, user.path)
             yield from (each for each in met if isinstance(each, Candidate))
         yield from self._search.shipped_elsewhere(name, user.file)
+
+    def copies_passed(self, loads: Iterable[Loaded]) -> Iterator[File]:
+        """Every library that these files' searches pass, whether it wins or loses."""
+        searches = {
+            (link.name, each.path): None for each in loads for link in each.links if link.file
+        }
+        for name, path in searches:
+            met = () if "/" in name else self._search.walk(name, path)
+            yield from (each.file for each in met if isinstance(each, Candidate))
 
     def obstacle(self, name: str, user: Loaded) -> str | None:
         """The location of something else of this name, such as a linker script or a program, that
@@ -304,7 +314,7 @@ class Loader:
         found, obstacle = None, ""
         if place := self._spelled_out(name, user):
             found, obstacle = self._search.first(place, user.path)
-        return found or next(self._search.shipped_elsewhere(name, user.file), None), obstacle
+        return found or next(iter(self._search.shipped_elsewhere(name, user.file)), None), obstacle
 
     def _spelled_out(self, name: str, user: Loaded) -> str | None:
         """The name or the absolute path to look for; None if the path leads nowhere."""

@@ -115,13 +115,16 @@ class Search:
     def shipped_copies(self, name: str, user: File) -> list[File]:
         """The given files of this name, wherever they lie; the nearest first."""
         copies = [f for f in self._shipped.get(name, ()) if f.binary.machine == user.binary.machine]
-        return sorted(copies, key=lambda f: -len(posixpath.commonpath([f.location, user.location])))
+        if len(copies) > 1:
+            copies.sort(key=lambda f: -len(posixpath.commonpath([f.location, user.location])))
+        return copies
 
-    def shipped_elsewhere(self, name: str, user: File) -> Iterator[Candidate]:
+    def shipped_elsewhere(self, name: str, user: File) -> list[Candidate]:
         """Python packages often load such a copy themselves first, so it is judged as loaded."""
-        if not (self._environment.is_machine or name in GLIBC_LIBRARIES or driver_library(name)):
-            for file in self.shipped_copies(name, user):
-                yield Candidate(file, file.location, FoundBy("shipped-elsewhere"))
+        if name in GLIBC_LIBRARIES or self._environment.is_machine or driver_library(name):
+            return []
+        found_by = FoundBy("shipped-elsewhere")
+        return [Candidate(f, f.location, found_by) for f in self.shipped_copies(name, user)]
 
     def _candidate(self, file: File, location: str, found_by: FoundBy) -> Candidate:
         if found_by.kind == "library-path":

@@ -2,10 +2,9 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cache
-from itertools import chain, compress, product, repeat
+from itertools import chain, compress, filterfalse, product
 from typing import NamedTuple
 
 from buildcfg.elf.records import UNVERSIONED, VersionNeed
@@ -24,18 +23,26 @@ class MissingSymbols(NamedTuple):
     """The files outside the process that do define them."""
 
 
-@dataclass(slots=True)
 class _Open:
-    """A file's imports of one version, and the positions of those that are still to be bound."""
+    """A file's imports of one version, with the keys of those that are still to be bound."""
 
-    need: VersionNeed
-    keys: Sequence[int]
-    positions: Sequence[int]
+    __slots__ = ("_left", "names", "need")
 
-    def open_keys(self) -> Iterator[int]:
-        return map(self.keys.__getitem__, self.positions)
+    def __init__(self, need: VersionNeed, names: Names) -> None:
+        self.need, self.names = need, names
+        self._left: Sequence[int] | None = None
+
+    @property
+    def keys(self) -> Sequence[int]:
+        if self._left is None:
+            self._left = _keys(self.names)
+        return self._left
+
+    def strike(self, defined: Set[int]) -> None:
+        self._left = array("q", filterfalse(defined.__contains__, self.keys)) or ()
 
 
+_AT_ONCE = 2000
 _Definition = tuple[File, str, bool]
 
 
@@ -45,7 +52,7 @@ class SymbolResolver:
     def __init__(self, processes: Iterable[Process], others: Iterable[File] = ()) -> None:
         loads = distinct_loads(processes)
         imports = _left_by_own_libraries(loads)
-        wanted = {key for groups in imports.values() for each in groups for key in each.open_keys()}
+        wanted = {key for opens in imports.values() for each in opens for key in each.keys}
         definitions: dict[int, tuple[_Definition, ...]] = {}
         for file in dict.fromkeys([*imports, *others]):
             for key, version, is_default in file.binary.exports.definitions(wanted):
@@ -61,16 +68,17 @@ class SymbolResolver:
 
         self._groups: dict[File, list[tuple[VersionNeed, frozenset[File], Sequence[int]]]] = {}
         for file, opens in imports.items():
-            self._groups[file] = []
-            for each in opens:
-                groups = defaultdict(list)
-                for at in each.positions:
-                    groups[definitions.get(each.keys[at], ())].append(at)
+            for each in (each for each in opens if each.keys):
+                groups, left = defaultdict(list), set(each.keys)
+                for at, key in enumerate(_keys(each.names)):
+                    if key in left:
+                        groups[definitions.get(key, ())].append(at)
                 for candidates, positions in groups.items():
                     files = suppliers(candidates, each.need.version)
                     # A program that copies a library's variable defines it too, but is no source.
                     files = files - {file} if file in files else files
-                    self._groups[file].append((each.need, files, array("I", positions)))
+                    group = each.need, files, array("I", positions)
+                    self._groups.setdefault(file, []).append(group)
 
     def missing(self, process: Process) -> Iterator[MissingSymbols]:
         whole = frozenset(process.files)
@@ -89,41 +97,49 @@ class SymbolResolver:
 
 def _left_by_own_libraries(loads: list[Loaded]) -> dict[File, list[_Open]]:
     """Most imports are defined by a library that their file links in every process."""
-    always: dict[File, set[tuple[str, File]]] = {}
+    always: dict[File, Sequence[Link]] = {}
     found: set[str] = set()
     for user in loads:
-        links = {(link.name, link.file) for link in user.links if link.file}
-        always[user.file] = always.get(user.file, links) & links
-        found.update(name for name, _ in links)
+        found.update(link.name for link in user.links if link.file)
+        if (links := always.setdefault(user.file, user.links)) is not user.links:
+            answers = {link[:2] for link in user.links}
+            always[user.file] = [link for link in links if link[:2] in answers]
     imports: dict[File, list[_Open]] = {}
     askers: dict[File, list[_Open]] = defaultdict(list)
     for file, links in always.items():
-        imports[file] = []
-        for need, names in file.binary.imports.items():
-            # A version of a library that was never found, such as libc's, cannot be checked.
-            if names.text and (need == UNVERSIONED or need.library in found):
-                keys = _keys(names)
-                imports[file].append(_Open(need, keys, range(len(keys))))
-        for each, (name, library) in product(imports[file], links):
-            if each.need.library in ("", name) and library is not file:
+        # A version of a library that was never found, such as libc's, cannot be checked.
+        imports[file] = [
+            _Open(need, names)
+            for need, names in file.binary.imports.items()
+            if need == UNVERSIONED or need.library in found
+        ]
+        for each, (name, library, _) in product(imports[file], links):
+            if library and each.need.library in ("", name) and library is not file:
                 askers[library].append(each)
     for library, asked in askers.items():
-        _strike_defined(library.binary.exports, asked)
+        # In parts, so that the keys of ten thousand files are never held together.
+        for start in range(0, len(asked), _AT_ONCE):
+            _strike_defined(library.binary.exports, asked[start : start + _AT_ONCE])
     return imports
 
 
 def _strike_defined(exports: Exports, asked: list[_Open]) -> None:
-    """A symbol that is defined in several versions may stay open, for the full lookup."""
-    wanted = set(chain.from_iterable(each.open_keys() for each in asked))
-    indexes = memoryview(exports.version_indexes).cast("H") or repeat(1)
-    pairs = zip(exports, indexes, strict=False)
-    index_of = dict(compress(pairs, map(wanted.__contains__, exports)))
-    numbers = {version: number for number, version in exports.versions}
+    """What is defined in an unusual way, as in a hidden version, stays for the full lookup."""
+    wanted = set(chain.from_iterable(each.keys for each in asked))
+    by_version: dict[str, set[int]] = defaultdict(set)
+    if exports.versions:
+        names = {1: "", **dict(exports.versions)}
+        indexes = memoryview(exports.version_indexes).cast("H")
+        pairs = zip(exports, indexes, strict=False)
+        for key, index in compress(pairs, map(wanted.__contains__, exports)):
+            if index in names:
+                by_version[names[index]].add(key)
+        by_version[""].update(*list(by_version.values()))
+    elif wanted:
+        by_version[""] = wanted.intersection(exports)
     for each in asked:
-        version, keys = each.need.version, each.keys
-        serving = {numbers.get(version, 1)} if version else {1, *numbers.values()}
-        left = [at for at in each.positions if index_of.get(keys[at]) not in serving]
-        each.positions = array("I", left)
+        if defined := by_version[each.need.version]:
+            each.strike(defined)
 
 
 def _keys(names: Names) -> Sequence[int]:

@@ -65,6 +65,7 @@ class FileTree:
         self._files: dict[str, File | None] = {}
         self._folders: dict[str, str | None] = {"": ""}
         self._mounts: list[str] = []
+        self._real_folder = cache(os.path.realpath)
         self._entry = cache(self._look_at)
         self.installed = Installed(self)
         self._options = inputs.options
@@ -87,7 +88,7 @@ class FileTree:
     def locate(self, disk_path: str) -> str:
         """Where a path on this machine lies in the tree."""
         folder, name = os.path.split(disk_path)
-        path = posixpath.join(os.path.realpath(folder), name)
+        path = posixpath.join(self._real_folder(folder), name)
         return path.removeprefix(self.root) if path.startswith(f"{self.root}/") else path
 
     def on_disk(self, path: str) -> str:

@@ -22,6 +22,8 @@ def unbound_imports(
     process: Process, symbols: SymbolResolver, is_machine: bool
 ) -> Iterator[MissingSymbols]:
     """Without those that the system, the driver or an unseen Python is there to supply."""
+    if not (found := list(symbols.missing(process))):
+        return
     has_its_program = process.root.binary.kind == "program" or bool(process.interpreter)
     has_openmp = any(map(openmp.named, process.not_found))
     linked = {link.name for each in process.loaded for link in each.links}
@@ -34,7 +36,7 @@ def unbound_imports(
             or (is_system_symbol(name) and not (is_machine and has_its_program))
         )
 
-    for missing in symbols.missing(process):
+    for missing in found:
         names = [
             name for name in missing.names if missing.need.library or not comes_from_outside(name)
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -32,8 +33,14 @@ def few(value: Any, most: int = 3) -> str:
 
 def symbols(names: Sequence[str]) -> str:
     """A few of them, with C++ names as their source spells them."""
-    spelled = [(name, demangle(name)) for name in names[:4]]
-    return few([*(new if new == name else f"`{new}`" for name, new in spelled), *names[4:]])
+    return few([*map(_spelled, names[:4]), *names[4:]])
+
+
+def _spelled(name: str) -> str:
+    if (spelled := demangle(name)) == name:
+        return name
+    spelled = re.sub(r"basic_string<char, [\w:]+<char>, [\w:]+<char> ?>", "string", spelled)
+    return f"`{spelled}`" if len(spelled) <= 100 else f"`{spelled[:97]}...`"
 
 
 def cxx_abi(abi: Abi) -> str:

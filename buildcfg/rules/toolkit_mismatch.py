@@ -119,12 +119,5 @@ RULE = Rule(
             fix="Set CUDAHOSTCXX to an older GCC, or use a newer toolkit.",
             command="echo '#include <functional>' > probe.cu && nvcc -c probe.cu",
         ),
-        Symptom(
-            r"undefined reference to .(?:__)?cuda[A-Z]\w+",
-            "The CUDA runtime is not on the link line, or an input was built with a newer toolkit.",
-            "libnccl_static.a(enqueue.o): undefined reference to `cudaStreamGetCaptureInfo_v2'",
-            fix="Link the runtime after that input, and use a build of it for your toolkit.",
-            command="buildcfg verify --cuda VERSION FILE",
-        ),
     ),
 )

@@ -7,7 +7,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from random_trees import ARCH, FOLDERS, NAMES, Tree
 
 from buildcfg.loader import FileTree, Loader, SymbolResolver, unmet_versions
 from buildcfg.loader.libc import GLIBC_INTERPRETERS
@@ -16,6 +15,7 @@ from buildcfg.target.disk import Disk
 from buildcfg.target.glibc import read_environment
 from support.elves import compile_to
 from support.parts import conda_prefix
+from support.random_trees import ARCH, FOLDERS, NAMES, Tree
 
 OPENER = """
 #define _GNU_SOURCE
