@@ -1,6 +1,7 @@
 """The rows of the benchmark: a command, the same work through the API, and its peer."""
 
 import os
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -29,6 +30,7 @@ PROFILE = {
 }
 OPTIONS = [f"--set={key}={value}" for key, value in PROFILE.items()]
 
+START_AND_INFLATE = "Import click and packaging, and inflate the largest member"
 FIVE_WHEELS = ("numpy", "scipy", "pyarrow", "torch", "xgboost")
 MACHINES = [
     f"{gpu}@{driver}" for gpu in ("A100", "T4", "L4", "H100") for driver in (535, 550, 570, 580)
@@ -62,21 +64,24 @@ def against_auditwheel(name, target=0):
     path = inputs.wheel(name)
     case = verify(path, "auditwheel show", line(inputs.peer("auditwheel"), "show", path), target)
     return case._replace(
-        floor_name="Import click and packaging, and inflate the largest member",
+        floor_name=START_AND_INFLATE,
         floor=floor("start_and_inflate", path) if target else "",
     )
 
 
 def against_inflating(name):
     path = inputs.wheel(name)
-    return verify(path, "inflating its largest member", floor("inflate", path), limit=1.2)
+    case = verify(path, "inflating its largest member", floor("inflate", path), limit=1.2)
+    return case._replace(floor_name=START_AND_INFLATE, floor=floor("start_and_inflate", path))
 
 
-def against_one_core(path):
+def against_one_core(path, reading_only=False):
+    """The rules run on one core, so on a prefix they hide how well the reading is shared out."""
     cores = sorted(os.sched_getaffinity(0))
-    command = verify(path).command
+    script = f"from buildcfg.sources.inputs import read_inputs; read_inputs([{str(path)!r}])"
+    command = line(sys.executable, "-c", script) if reading_only else verify(path).command
     one, two = (line(program("taskset"), "-c", ",".join(map(str, cores[:n]))) for n in (1, 2))
-    return Case(f"{two} {command}", "", "one core", f"{one} {command}", 1.7)
+    return Case(f"{two} {command}", "", "one core", f"{one} {command}", 0 if reading_only else 1.7)
 
 
 def with_the_cpu_level(name):
@@ -167,6 +172,7 @@ CASES: dict[str, Callable[[], Case]] = {
         f"gen {form}": lambda form=form: gen(form)
         for form in ("cmake", "env", "container", "json", "toml")
     },
+    "verify one small library": lambda: verify(inputs.many_files(1000) / "libcore.so"),
     "verify lightgbm wheel": lambda: against_auditwheel("lightgbm"),
     "verify numpy wheel": lambda: against_auditwheel("numpy", 18),
     "verify scipy wheel": lambda: against_auditwheel("scipy", 35),
@@ -183,6 +189,9 @@ CASES: dict[str, Callable[[], Case]] = {
     },
     "two cores, five wheels": lambda: against_one_core(inputs.wheel_folder(*FIVE_WHEELS)),
     "two cores, conda prefix": lambda: against_one_core(inputs.science_prefix()),
+    "two cores, conda prefix, reading only": lambda: against_one_core(
+        inputs.science_prefix(), reading_only=True
+    ),
     "CPU level, scipy wheel": lambda: with_the_cpu_level("scipy"),
     "verify libmxnet.so": libmxnet,
     "verify libmkl_core.a": lambda: verify(

@@ -17,7 +17,7 @@ _ARCHIVE_ENDINGS = (
     *(".zip", ".egg", ".jar", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.zst"),
     *(".deb", ".rpm", ".sif", ".sqsh"),
 )
-_TELLING_ENDINGS = (*_ARCHIVE_ENDINGS, ".pc", ".cmake", ".o", ".a")
+_TELLING_ENDINGS = (*_ARCHIVE_ENDINGS, ".pc", ".cmake", ".o", ".a", ".gz", ".xz", ".zst", ".bz2")
 # COFF for x86-64, x86 and ARM64, and WebAssembly.
 _OTHER_OBJECTS = (b"\x64\x86", b"\x4c\x01", b"\x64\xaa", b"\0asm")
 _PYINSTALLER_COOKIE = b"MEI\x0c\x0b\x0a\x0b\x0e"
@@ -46,6 +46,8 @@ class Contents:
             self.linker_scripts[name] = _script_inputs(file)
         elif _is_build_text(name):
             self.texts.append(TextFile(name, _build_text(name, file)))
+        elif _is_compressed_library(name):
+            raise NotJudged("a compressed library; unpack it to check it")
         elif name.endswith(_ARCHIVE_ENDINGS):
             from buildcfg.sources.nested import refuse_if_it_holds_code
 
@@ -73,7 +75,7 @@ def is_wanted(name: str, head: bytes) -> bool:
     if ".so" in name or name.endswith(_TELLING_ENDINGS):
         if is_library_name(name):
             return not head.startswith(OTHER_SYSTEMS)
-        if _is_build_text(name):
+        if _is_build_text(name) or _is_compressed_library(name):
             return True
         if name.endswith(_ARCHIVE_ENDINGS):
             return not os.path.basename(name).startswith("._")
@@ -100,6 +102,11 @@ def _packer(file: Blob, folder: str | None) -> str:
     if is_launcher and not (folder is not None and os.path.isdir(f"{folder or '.'}/_internal")):
         return "PyInstaller"
     return ""
+
+
+def _is_compressed_library(name: str) -> bool:
+    stem, _, ending = name.rpartition(".")
+    return ending in ("gz", "xz", "zst", "bz2") and is_library_name(stem)
 
 
 def _is_build_text(name: str) -> bool:

@@ -118,7 +118,9 @@ def test_what_a_healthy_environment_holds_makes_no_noise(bad):
 def test_what_stands_in_place_of_a_library(bad):
     Path("out/libdangling.so.1").symlink_to("libdangling.so.1.2")
     Path("out/libnote.so").write_text("See the release page.")
+    sh("gzip", shutil.copy(bad, "out/libpacked.so.1"))
     reasons = skipped("out")
+    assert "a compressed library" in reasons["out/libpacked.so.1.gz"]
     assert "libdangling.so.1.2, which does not exist" in reasons["out/libdangling.so.1"]
     assert "text and no linker script" in reasons["out/libnote.so"]
     Path("out/libplugin.so").write_text("<?xml version='1.0'?><Error>AccessDenied</Error>")
