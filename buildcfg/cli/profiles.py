@@ -2,7 +2,7 @@
 
 import click
 
-from buildcfg.api.profiles import load_profile, profile_text, shipped_profiles
+from buildcfg.api.profiles import descriptions, profile_text
 
 
 @click.command("profiles")
@@ -17,7 +17,7 @@ def command(name: str | None) -> None:
     if name is not None:
         click.echo(profile_text(name), nl=False)
         return
-    names = shipped_profiles()
-    width = max(map(len, names))
-    for shipped in names:
-        click.echo(f"{shipped:{width}}  {load_profile(shipped).description}")
+    described = descriptions()
+    width = max(map(len, described))
+    for shipped, description in described.items():
+        click.echo(f"{shipped:{width}}  {description}")

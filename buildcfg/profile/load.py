@@ -3,17 +3,17 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
-from typing import Any
-
-import tomli
+from typing import TYPE_CHECKING, Any
 
 from buildcfg.errors import ProfileError, suggestion
 from buildcfg.facts.linkers import Linker
 from buildcfg.profile import values
 from buildcfg.profile.keys import KEYS
 from buildcfg.profile.model import FORMAT, Profile, Waiver
-from buildcfg.shipped import shipped_folder
+
+# A profile made of options alone needs neither pathlib nor tomli, which are slow to import.
+if TYPE_CHECKING:
+    from pathlib import Path
 
 MAX_BYTES = 1 << 20
 MAX_EXTENDS = 32
@@ -22,7 +22,9 @@ _KEYS = {key.name: key for key in KEYS}
 _TABLES = {name.partition(".")[0] for name in _KEYS if "." in name}
 
 
-def shipped_profiles() -> dict[str, Path]:
+def shipped_profiles() -> "dict[str, Path]":
+    from buildcfg.shipped import shipped_folder
+
     return {path.stem: path for path in sorted(shipped_folder("profiles").glob("*.toml"))}
 
 
@@ -36,9 +38,9 @@ def load_profile(
     if source is not None and not os.fspath(source).strip():
         reader.problems.append("the profile's name is empty")
     elif source is not None:
-        reader.read_file(os.fspath(source), Path(), ())
+        reader.read_file(os.fspath(source), "", ())
     for name, value in (overrides or {}).items():
-        reader.set(name.strip().lower(), value, Path(), "")
+        reader.set(name.strip().lower(), value, "", "")
     if (cpu := reader.fields.get("cpu")) and reader.fields.setdefault("arch", cpu.arch) != cpu.arch:
         reader.problems.append(
             f"system.cpu is {cpu}, which is an {cpu.arch} CPU, "
@@ -51,8 +53,10 @@ def load_profile(
     return Profile(**reader.fields, waivers=tuple(reader.waivers), files=tuple(reader.files))
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     """A TOML file with its floats kept as text. Raises ValueError with the cause."""
+    import tomli
+
     try:
         # A FIFO is how a shell passes <(command); one with no writer must not block the open.
         with open(path, "rb", opener=lambda *how: os.open(how[0], how[1] | os.O_NONBLOCK)) as file:
@@ -60,7 +64,7 @@ def read_toml(path: Path) -> dict[str, Any]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError("larger than the limit of 1 MiB")
-        if not content and not path.is_file():
+        if not content and not os.path.isfile(path):
             raise ValueError("not a regular file, and nothing was written to it")
         return tomli.loads(content.decode("utf-8-sig"), parse_float=str)
     except OSError as error:
@@ -68,14 +72,15 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise ValueError(f"not UTF-8 text (at byte {error.start}); save it as UTF-8") from error
     except tomli.TOMLDecodeError as error:
-        raise ValueError(f"not valid TOML: {error}{_line_at_fault(content, error)}") from error
+        line = _line_at_fault(content, error.lineno)
+        raise ValueError(f"not valid TOML: {error}{line}") from error
     except RecursionError as error:
         raise ValueError("nested too deeply") from error
 
 
-def _line_at_fault(content: bytes, error: tomli.TOMLDecodeError) -> str:
+def _line_at_fault(content: bytes, number: int) -> str:
     """With escapes, since the cause is often a curly quote or a character that does not show."""
-    line = content.decode("utf-8-sig").split("\n")[error.lineno - 1].removesuffix("\r")
+    line = content.decode("utf-8-sig").split("\n")[number - 1].removesuffix("\r")
     if "\r" in line:
         return "; its lines end with a carriage return alone, so save it with LF or CRLF"
     is_bare = re.match(r"[^#=]+=\s*[^\s\"'[]", line)
@@ -91,7 +96,7 @@ class _Reader:
         self.files: list[str] = []
         self.problems: list[str] = []
 
-    def read_file(self, name: str, folder: Path, extended_by: tuple[Path, ...]) -> None:
+    def read_file(self, name: str, folder: str, extended_by: tuple[str, ...]) -> None:
         where = f"{extended_by[-1]}: extends " if extended_by else ""
         try:
             path = _locate(name.strip(), folder)
@@ -114,17 +119,17 @@ class _Reader:
                     raise ValueError("set twice, in different letter case")
                 seen.add(key)
                 if key == "extends":
-                    self.read_file(values.text(value), path.parent, (*extended_by, path))
+                    self.read_file(values.text(value), os.path.dirname(path), (*extended_by, path))
                 elif key == "format":
                     _check_format(value)
                 elif key == "waive":
                     self.add_waivers(value, f"{path}: ")
                 else:
-                    self.set(key, value, path.parent, f"{path}: ")
+                    self.set(key, value, os.path.dirname(path), f"{path}: ")
             except ValueError as problem:
                 self.problems.append(f"{path}: {key}: {problem}")
 
-    def set(self, name: str, value: object, folder: Path, where: str) -> None:
+    def set(self, name: str, value: object, folder: str, where: str) -> None:
         if name not in _KEYS:
             self.problems.append(f"{where}unknown key {name!r}; {_nearest_key(name)}")
             return
@@ -161,11 +166,11 @@ class _Reader:
         return Waiver(rule, given.get("path", "*"), given["reason"])
 
 
-def _locate(name: str, folder: Path) -> Path:
+def _locate(name: str, folder: str) -> str:
     shipped = shipped_profiles()
     if name.lower() in shipped:
-        return shipped[name.lower()]
-    path = folder / os.path.expanduser(name)
+        return str(shipped[name.lower()])
+    path = os.path.join(folder, os.path.expanduser(name))
     if values.is_file_name(name) or os.path.isfile(path):
         return path
     raise ValueError(f"neither a file nor a shipped profile; {suggestion(name, shipped)}")
@@ -197,11 +202,11 @@ def _nearest_key(name: str) -> str:
     )
 
 
-def _anchored(name: str, value: object, folder: Path) -> object:
+def _anchored(name: str, value: object, folder: str) -> object:
     """Paths count from the file that holds them."""
 
     def absolute(path: str) -> str:
-        return os.path.abspath(folder / os.path.expanduser(path))
+        return os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
 
     if isinstance(value, Linker) and value.path:
         return Linker(path=absolute(value.path))
