@@ -4,7 +4,7 @@ import re
 
 _INSTRUCTION_SETS = (
     r"avx(?:2|10|512|only|vnni)?[a-z]{0,4}\d{0,3}|noavx2?|s?sse\d{0,2}[a_.]?\d?|fma[34]?|xop|f16c"
-    r"|bmi2?|popcnt|x86[-_]64[-_]v[1-4]|amx"
+    r"|bmi[12]?|adx|aesni|p?clmul|shani|gfni|popcnt|x86[-_]64[-_]v[1-4]|amx"
 )
 _PROCESSORS = (
     r"prescott|core2|penryn|dunnington|nehalem|westmere|sandybridge|ivybridge|haswell"
@@ -14,7 +14,10 @@ _PROCESSORS = (
 )
 _WORD = f"(?:{_INSTRUCTION_SETS}|{_PROCESSORS})"
 # These say too little alone: the baseline members of a family, and what follows another word.
-_PLAIN = r"(?:generic|baseline|default|polyfill|fallback|scalar|x64|spr|mic|vnni|bf16|128|256|512)"
+_PLAIN = (
+    r"(?:generic|baseline|default|portable|polyfill|fallback|compat|scalar|nosimd|x64"
+    r"|spr|mic|vnni|vbmi2?|bf16|fp16|128|256|512)"
+)
 
 _IN_A_PATH = (
     r"glibc-hwcaps/[^/]+/",

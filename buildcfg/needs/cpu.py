@@ -125,8 +125,13 @@ class CpuNeeds(NamedTuple):
             failing |= more
         served = {cpu_family(file.location) for file in self.files if file not in failing}
         for file in failing:
-            if is_named_for_a_cpu(file.location) and cpu_family(file.location) in served:
+            if is_named_for_a_cpu(_own_name(file)) and cpu_family(file.location) in served:
                 yield file
+
+
+def _own_name(file: File) -> str:
+    """Without the folders that the user named, such as `build-avx2`."""
+    return file.path.removeprefix(file.argument or file.path) or file.name
 
 
 def _is_in_a_newer_folder(file: File, cpu: Cpu) -> bool:

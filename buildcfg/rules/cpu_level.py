@@ -86,6 +86,8 @@ def check(context: Context) -> Facts:
     for file in artifact.given:
         if file.binary.hidden_content and not file.binary.is_linked:
             yield HIDDEN_CONTENT.undecided(file, reason=file.binary.hidden_content)
+        elif file.binary.machine == "x86_64" and not file.binary.cpu:
+            yield HIDDEN_CONTENT.undecided(file, reason="its instructions were not read")
     is_saved_host = context.target.is_one_machine and not context.host
     shortfalls = artifact.needs.cpu.shortfalls(cpu, () if context.host else NEAR_BASELINE)
     floor = artifact.needs.cpu.floor() if shortfalls else None

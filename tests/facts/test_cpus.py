@@ -81,6 +81,8 @@ def test_a_level_from_cpuinfo():
         "bin.SSE2/gmx bin.AVX2_256/gmx bin.AVX_512/gmx",
         "fuzz_cpp.so fuzz_cpp_x86_64_v3.so",
         "libippsl9.so libippsk0.so",
+        "_nat.abi3.so _nat_bmi2_adx.abi3.so",
+        "_ghash_portable.abi3.so _ghash_clmul.abi3.so",
     ],
 )
 def test_files_that_are_picked_by_cpu(family):

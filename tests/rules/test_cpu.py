@@ -88,6 +88,12 @@ def test_a_family_fails_only_if_no_member_suits(tmp_path):
     assert required_cpu(whole) == "x86-64"
 
 
+def test_two_build_folders_are_no_family(tmp_path):
+    folders = [built_for("x86-64", tmp_path / "build/libw.so").parent]
+    folders.append(built_for("x86-64-v3", tmp_path / "build-avx2/libw.so").parent)
+    assert verify(*folders, "--cpu", "x86-64").errors == {"cpu-level"}
+
+
 def test_a_member_that_is_linked_by_name_is_no_alternative(tmp_path):
     built_for("x86-64", tmp_path / "libw.so")
     newer = built_for("x86-64-v3", tmp_path / "libw_avx2.so")
