@@ -16,7 +16,7 @@ from buildcfg.elf.symbols import SYMBOL_SIZE
 
 Item = TypeVar("Item")
 
-_DT_PLTRELSZ, _DT_JMPREL, _DT_INIT_ARRAY, _DT_INIT_ARRAYSZ = 2, 23, 25, 27
+_DT_JMPREL, _DT_INIT_ARRAY, _DT_INIT_ARRAYSZ = 23, 25, 27
 _PT_GNU_EH_FRAME = 0x6474E550
 _SHF_EXECINSTR = 0x4
 _RELOCATION = struct.Struct("<QIIQ")
@@ -116,15 +116,13 @@ class Code:
         if not (stub := _PLT_STUB.match(self.read(target, 16))):
             return target
         slot = target + stub.end() + int.from_bytes(stub[1], "little", signed=True)
-        table = self._plt_relocations
-        if (at := _row_starting(table, struct.pack("<Q", slot), _RELOCATION.size)) is None:
+        # The relocations stand in the order of their slots.
+        table = self.dynamic.value(_DT_JMPREL)
+        index = (slot - int.from_bytes(self.read(table, 8), "little")) // 8
+        row = self.read(table + index * _RELOCATION.size, _RELOCATION.size)
+        if len(row) < _RELOCATION.size or _RELOCATION.unpack(row)[0] != slot:
             return target
-        return self._symbol_value(_RELOCATION.unpack_from(table, at)[2]) or target
-
-    @cached_property
-    def _plt_relocations(self) -> bytes:
-        size = min(self.dynamic.value(_DT_PLTRELSZ), 8 * CHUNK)
-        return self.read(self.dynamic.value(_DT_JMPREL), size)
+        return self._symbol_value(_RELOCATION.unpack(row)[2]) or target
 
     def _symbol_value(self, index: int) -> int:
         at = self.dynamic.value(dyn.DT_SYMTAB) + index * SYMBOL_SIZE + 8

@@ -4,6 +4,7 @@ Every library is asked, so patterns settle the usual cases without the disassemb
 """
 
 import re
+from functools import cache
 
 from buildcfg.elf import structure
 from buildcfg.elf.code import Code
@@ -28,19 +29,19 @@ def flushes_to_zero(code: Code) -> bool:
         return any(_SETS_FPCR.match(code.read(each, _START)) for each in code.constructors)
     if code.machine != structure.EM_X86_64:
         return False
-    return any(_sets_mxcsr(code, constructor) for constructor in code.constructors)
+    # Thousands of constructors may call one function.
+    may_write = cache(lambda at: _WRITES_MXCSR.search(code.read(code.callee(at), _START)))
+    for constructor in code.constructors:
+        start = code.read(constructor, _START)
+        if _CRTFASTMATH.match(start):
+            return True
+        called = (
+            constructor + match.end(1) + int.from_bytes(match[1], "little", signed=True)
+            for match in _CALL_OR_JUMP.finditer(start, 0, 32)
+        )
+        if _WRITES_MXCSR.search(start) or any(map(may_write, called)):
+            from buildcfg.elf import x86_paths
 
-
-def _sets_mxcsr(code: Code, constructor: int) -> bool:
-    start = code.read(constructor, _START)
-    if _CRTFASTMATH.match(start):
-        return True
-    called = (
-        code.callee(constructor + match.end(1) + int.from_bytes(match[1], "little", signed=True))
-        for match in _CALL_OR_JUMP.finditer(start, 0, 32)
-    )
-    if not any(map(_WRITES_MXCSR.search, [start, *(code.read(each, _START) for each in called)])):
-        return False
-    from buildcfg.elf import x86_paths
-
-    return x86_paths.sets_flush_to_zero(code, constructor)
+            if x86_paths.sets_flush_to_zero(code, constructor):
+                return True
+    return False
