@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from buildcfg.api.artifacts import PathLike, Paths, path_list, read_artifacts, read_options
+from buildcfg.api.garbage import seldom_collecting
 from buildcfg.check.judge import judge
 from buildcfg.elf.parallel import Progress
 from buildcfg.elf.records import Binary
@@ -48,6 +49,7 @@ class Diagnosis:
         )
 
 
+@seldom_collecting()
 def doctor(
     paths: Paths = (),
     profile: Profile | None = None,
@@ -65,12 +67,13 @@ def doctor(
     machine = read_machine(os.fspath(root), os.environ if variables is None else variables)
     disk = Disk(machine.root)
     names = [disk.locate(path) for path in path_list(paths)]
-    inputs = (
-        _loadable(read_artifacts(names, read_options(jobs, progress)), disk) if names else Inputs()
-    )
+    options = replace(read_options(jobs, progress), cpu_level=bool(machine.cpu or profile.cpu))
+    inputs = _loadable(read_artifacts(names, options), disk) if names else Inputs()
     artifact = Artifact(inputs, machine.environment, machine.root)
     host = Host(machine, artifact, profile)
-    context = Context(artifact, host.target, profile, "running", host)
+    # Where no path could be read, nothing shows what the machine should have.
+    judged = host if artifact.given or not names else None
+    context = Context(artifact, host.target, profile, "running", judged)
     return Diagnosis(as_verdict(judge(context), context), host)
 
 

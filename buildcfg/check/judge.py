@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from buildcfg.check.causes import by_cause
+from buildcfg.check.conflicts import fold_into_conflicts
+from buildcfg.check.reach import apply_reach
 from buildcfg.check.waivers import apply_waivers
 from buildcfg.profile import Waiver
 from buildcfg.rules import Context, Fact, Rule, all_rules
@@ -22,6 +24,7 @@ def judge(context: Context) -> Judgement:
     if not (context.artifact.given or context.host):
         rules = []
     facts = [fact for rule in rules for fact in _facts(rule, context)]
+    facts = fold_into_conflicts(apply_reach(facts, context))
     standing, waived = apply_waivers(facts, context.profile)
     ran, used = {rule.id for rule in rules}, {waiver for _, waiver in waived}
     unused = [w for w in context.profile.waivers if w.rule in ran and w not in used]

@@ -55,6 +55,16 @@ class Python:
         interpreter = self.interpreter_of(entry)
         return self._loader.load_everywhere(entry, interpreter=interpreter, choose=choose)
 
+    def find(self, name: str, user: Loaded) -> Candidate | None:
+        """The copy that a loaded file gets when it opens this name."""
+        root = user
+        while root.parent:
+            root = root.parent
+        found = self._loader.find(name, user)
+        if is_in_python_package(root.file) and (package := root.file.owner):
+            found = self._choose(package, name, user, found)
+        return found if found and found.found_by.kind != "shipped-elsewhere" else None
+
     def interpreter_of(self, file: File) -> File | None:
         match = None if file.package else _MODULE_FOLDER.match(file.location)
         found = self._interpreter(*match.groups()) if match else None
@@ -135,6 +145,10 @@ class Python:
 
     def _opens(self, importer: Owner, name: str, holder: Owner) -> bool:
         code = self.code(importer)
+        # A package of libraries alone, such as NVIDIA's, leaves the loading to its users.
+        is_passive = not (self._extensions(importer) or code.loads_libraries)
+        if is_passive and self._leads(importer, holder):
+            return True
         is_its_own = importer is holder or self._leads(importer, holder)
         return code.loads_libraries and (
             code.names(stem(name)) or (is_its_own and code.loads_a_folder)

@@ -1,7 +1,6 @@
 """The files under check, with all that the rules ask about them. Each answer is worked out once."""
 
 import os
-from collections.abc import Iterator
 from functools import cached_property
 
 from buildcfg.facts.linkers import Linker
@@ -10,13 +9,18 @@ from buildcfg.loader import (
     File,
     FileTree,
     Link,
+    Loaded,
     Loader,
     SymbolResolver,
     distinct_loads,
 )
+from buildcfg.loader.python import Python
+from buildcfg.needs.conflicts import Conflicts, find_conflicts
+from buildcfg.needs.missing import Missing, missing_libraries, opened_parts
 from buildcfg.needs.model import Needs, needs_of
 from buildcfg.needs.numerics import Numerics, NumericsFinder
 from buildcfg.needs.processes import unused_roots
+from buildcfg.needs.reach import Reach
 from buildcfg.needs.run_paths import RunPathEntry, run_path_entries
 from buildcfg.sources.inputs import Inputs
 from buildcfg.vendors.cuda import CudaUse, cuda_use
@@ -32,13 +36,14 @@ class Artifact:
     ) -> None:
         self.tree = FileTree(inputs, root)
         self.loader = Loader(self.tree, environment)
+        self.python = Python(self.loader)
         self.packages = inputs.packages
         self.linker = linker
         """The profile's linker, after asking it where the profile gave a path."""
         self.given = sorted(self.tree.given, key=lambda file: file.path)
         self.arguments = sorted({file.argument for file in self.given if file.argument})
         self.named_folders = set(filter(os.path.isdir, self.arguments))
-        self.processes = self.loader.processes(self.given)
+        self.processes = self.loader.processes(self.given, self.python.load)
         loaded = (file for process in self.processes for file in process.files)
         self.files = list(dict.fromkeys([*self.given, *loaded]))
         """The given files, and the dependencies found elsewhere."""
@@ -71,7 +76,7 @@ class Artifact:
     @cached_property
     def symbols(self) -> SymbolResolver:
         linked = [process for process in self.processes if process.root.binary.is_linked]
-        return SymbolResolver(linked, self._losing_copies())
+        return SymbolResolver(linked, self.loader.copies_passed(self.loads))
 
     @cached_property
     def numerics(self) -> list[Numerics]:
@@ -94,12 +99,20 @@ class Artifact:
             if (place := self.loader.obstacle(name, loaded))
         ]
 
-    def shipped_copy(self, name: str, user: File) -> File | None:
-        """The nearest given file of this name, whether or not a search path leads to it."""
-        return next(iter(self.loader.shipped_copies(name, user)), None)
+    @cached_property
+    def missing(self) -> list[Missing]:
+        return list(missing_libraries(self.loads, self._parts, self.loader, self.python))
 
-    def _losing_copies(self) -> Iterator[File]:
-        for user in self.loads:
-            for link in user.links:
-                if link.file:
-                    yield from (copy.file for copy in self.loader.candidates(link.name, user))
+    @cached_property
+    def reach(self) -> Reach:
+        links = [*self.links, *((user.file, link) for user, link in self._parts)]
+        return Reach(self.given, [(u, link.file) for u, link in links if link.file], self.python)
+
+    @cached_property
+    def conflicts(self) -> Conflicts:
+        folders = (self.tree.locate(f"{folder}/").rstrip("/") for folder in self.named_folders)
+        return find_conflicts(self.given, sorted(folders), self.tree)
+
+    @cached_property
+    def _parts(self) -> list[tuple[Loaded, Link]]:
+        return opened_parts(self.loads, self.loader, self.python)

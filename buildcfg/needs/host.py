@@ -42,6 +42,8 @@ class Request(NamedTuple):
     copy: DriverCopy | None
     user: Loaded
     """The file whose search finds it."""
+    is_for_a_plugin: bool = False
+    """Only files that their packages can do without have a use for it."""
 
 
 class Setup(NamedTuple):
@@ -96,7 +98,7 @@ class Host:
         """One for each library and copy of it, with the weightiest reason."""
         requests: dict[object, Request] = {}
         found = [*self._requests_of_files(), *self._requests_of_profile()]
-        for request in sorted(found, key=lambda request: not request.is_required):
+        for request in sorted(found, key=lambda each: (not each.is_required, each.is_for_a_plugin)):
             requests.setdefault((request.library.stem, request.copy and request.copy.file), request)
         return list(requests.values())
 
@@ -140,6 +142,10 @@ class Host:
     @property
     def claimed_capabilities(self) -> set[str]:
         return capabilities_named(self.machine.capabilities_variable or "")
+
+    @property
+    def is_asked_for_cuda(self) -> bool:
+        return "compute" in self._required_capabilities()
 
     def setup(self, has_no_driver: bool) -> Setup:
         return Setup(self.machine.platform, self.machine.runtime, has_no_driver)
@@ -200,20 +206,26 @@ class Host:
         return self._describe(found) if found else None
 
     def _requests_of_files(self) -> Iterator[Request]:
-        wanted = self._required_capabilities()
+        wanted, reach = self._required_capabilities(), self.artifact.reach
+        opened_at_run_time = cache(self._opened_at_run_time)
         for process in self.processes:
             # A prefix may hold stubs and compat libraries that nothing loads.
             for user in () if is_driver_copy(process.root) else process.loaded:
                 linked = self.artifact.cuda[user.file].driver_needed
-                for name in dict.fromkeys([*linked, *self._opened_at_run_time(user.file)]):
-                    library = driver_libraries()[stem(name)]
+                for name in dict.fromkeys([*linked, *opened_at_run_time(user.file)]):
+                    library, copy = (
+                        driver_libraries()[stem(name)],
+                        self._opened(name, user, process),
+                    )
+                    is_wanted = bool(wanted.intersection(library.capabilities[:1]))
                     yield Request(
                         library,
                         name,
                         Reason("linked" if name in linked else "opened", user.file.name),
-                        name in linked or bool(wanted.intersection(library.capabilities[:1])),
-                        self._opened(name, user, process),
+                        is_wanted or (name in linked and reach.cannot_avoid(user.file, name)),
+                        copy,
                         user,
+                        not copy and reach.of(user.file) != "required",
                     )
 
     def _opened_at_run_time(self, file: File) -> list[str]:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from buildcfg.elf.symbols import symbol_key
 from buildcfg.facts.libraries import stem
 from buildcfg.loader import File, Link, Loaded
+from buildcfg.loader.python import is_in_python_package
 from buildcfg.needs.host import Host
+from buildcfg.sources.installed import Distribution
 
 
 class Race(NamedTuple):
@@ -48,21 +50,30 @@ class Race(NamedTuple):
 
 
 def races(host: Host) -> Iterator[Race]:
-    order = {file: number for number, file in enumerate(host.artifact.tree.given)}
-    copies: dict[str, dict[File, File]] = defaultdict(dict)
+    artifact = host.artifact
+    order = {file: number for number, file in enumerate(artifact.tree.given)}
+    copies: dict[str, dict[File, list[File]]] = defaultdict(lambda: defaultdict(list))
     users: dict[tuple[File, str, File], File] = {}
     entries = (process for process in host.processes if process.root.binary.kind == "library")
     for process in sorted(entries, key=lambda process: order[process.root]):
         for each in process.loaded:
             for link in each.links:
                 if link.file:
-                    copies[link.name].setdefault(link.file, process.root)
+                    copies[link.name][link.file].append(process.root)
                     users.setdefault((each.file, link.name, link.file), process.root)
+
+    def may_come_first(root: File) -> bool:
+        """Of an installed package, that is only what Python loads."""
+        is_named = root.path == root.argument
+        is_installed = isinstance(root.owner, Distribution) and not is_named
+        return not is_installed or (is_in_python_package(root) and artifact.reach.is_entry(root))
+
     for (user, name, own), entry in users.items():
-        for rival, first in copies[name].items():
-            are_named = all(file.path == file.argument for file in (first, entry))
-            if rival is not own and not (are_named and order[first] > order[entry]):
-                yield Race(user, name, own, entry, rival, first, are_named)
+        for rival, roots in copies[name].items():
+            if rival is not own and (first := next(filter(may_come_first, roots), None)):
+                are_named = all(file.path == file.argument for file in (first, entry))
+                if not (are_named and order[first] > order[entry]):
+                    yield Race(user, name, own, entry, rival, first, are_named)
 
 
 def foreign_cudnn_parts(host: Host) -> Iterator[tuple[File, Link]]:
@@ -70,10 +81,13 @@ def foreign_cudnn_parts(host: Host) -> Iterator[tuple[File, Link]]:
     users = {e.file: e for p in host.processes for e in p.loaded if "libcudnn" in e.file.name}
     for user in users.values():
         folder, release = _installation(host, user.location)
+        # A wheel may hold the main library alone, and leave all the parts to the user.
+        is_alone = not any("libcudnn_" in name for name in host.artifact.tree.names_in(folder))
         for link in _parts(host, user, folder):
             if link.file:
                 part_folder, part_release = _installation(host, link.file.location)
-                if release != part_release if release and part_release else folder != part_folder:
+                is_elsewhere = folder != part_folder and not is_alone
+                if release != part_release if release and part_release else is_elsewhere:
                     yield user.file, link
 
 

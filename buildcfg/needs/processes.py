@@ -3,6 +3,7 @@
 import re
 
 from buildcfg.loader import File, Process
+from buildcfg.loader.python import module_name
 from buildcfg.vendors import blas, openmp
 
 
@@ -23,11 +24,7 @@ def unused_roots(processes: list[Process]) -> set[File]:
 
 
 def is_python_extension(file: File) -> bool:
-    return (
-        ".cpython-" in file.name
-        or ".abi3." in file.name
-        or (f"PyInit_{file.name.partition('.')[0]}" in file.binary.exports)
-    )
+    return module_name(file) is not None
 
 
 def share_a_process(first: File, second: File, named_folders: set[str]) -> bool:
@@ -36,7 +33,7 @@ def share_a_process(first: File, second: File, named_folders: set[str]) -> bool:
         return False
     if first.argument != second.argument:
         return named_folders.isdisjoint([first.argument, second.argument])
-    return bool(first.package) and is_python_extension(first) and is_python_extension(second)
+    return bool(first.package and module_name(first) and module_name(second))
 
 
 def are_rival_builds(first: File, second: File) -> bool:

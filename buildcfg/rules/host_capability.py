@@ -1,5 +1,6 @@
 from buildcfg.facts.containers import CAPABILITIES_VARIABLE, origin_of
 from buildcfg.facts.libraries import driver_libraries
+from buildcfg.facts.symbols import LIBCUDA
 from buildcfg.rules import RUNNING, Context, Facts, Harm, Kind, Outcome, Rule, Symptom
 
 _ABSENT = "is not on the library path, and {reason:reason}"
@@ -24,6 +25,8 @@ def check(context: Context) -> Facts:
     for request in (request for request in host.requests if not request.copy):
         elsewhere = next(host.alternatives(request), None)
         outcome: Outcome = "error" if request.is_required else "warning"
+        if request.is_for_a_plugin and not request.is_required and request.name != LIBCUDA:
+            outcome = "note"
         name, soname, reason = request.name, request.library.soname, request.reason
         if elsewhere and name == soname:
             yield OFF_THE_PATH.fact(outcome, name, reason=reason, folder=elsewhere.folder)

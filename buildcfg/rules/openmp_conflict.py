@@ -1,3 +1,4 @@
+import re
 from itertools import combinations
 
 from buildcfg.loader import File
@@ -52,7 +53,10 @@ def check(context: Context) -> Facts:
         yield from _pthreads_openblas(numerics)
         yield from _beyond_libgomp(numerics)
         if root.binary.kind == "library" and len(runtimes) == 1:
-            for identity, provider in runtimes.items():
+            for provider in runtimes.values():
+                # A process loads one library of a SONAME, however many packages ship it.
+                identity = (provider.kind, _soname(provider) or provider.user)
+                identity = ("", "") if provider.may_be_any_runtime else identity
                 kind_of_entry = (root.argument, share(root, root))
                 entries.setdefault(identity, {}).setdefault(kind_of_entry, (root, provider))
     # One pair of entry libraries stands for each pair of runtimes.
@@ -70,7 +74,17 @@ def check(context: Context) -> Facts:
 
 
 def _identity(provider: Provider) -> object:
-    return provider.file or ("conda" if provider.may_be_any_runtime else provider.name)
+    if provider.may_be_any_runtime:
+        return "conda"
+    return provider.file.identity if provider.file else _soname(provider)
+
+
+def _soname(provider: Provider) -> str:
+    """Empty for a runtime that is linked statically."""
+    if provider.file:
+        return "" if provider.is_static else provider.file.library_name
+    # `libgomp.so.1.0.0` is the file behind the link `libgomp.so.1`.
+    return re.sub(r"^(\w+\.so\.\d+)[.\d]*$", r"\1", provider.name)
 
 
 def _pair(
@@ -82,7 +96,8 @@ def _pair(
     both = {"first": origin(one), "second": origin(other), "beside": beside}
     if one.kind == other.kind:
         # A shipped copy answers for an external library of the same name.
-        if one.name != other.name or (one.file and other.file and not beside) or not one.name:
+        are_two_files = one.file and other.file and not beside
+        if _soname(one) != _soname(other) or are_two_files or not _soname(one):
             yield TWO_COPIES.warning(root, **both)
     elif not (one.is_certain and other.is_certain):
         yield MKL_MAY_CHOOSE.warning(root, **both)

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterable
 
 from buildcfg.facts.libraries import GLIBC_LIBRARIES
@@ -9,7 +10,7 @@ _ROOM = 1600
 
 TOO_MUCH = Kind(
     "too-much",
-    "takes {total} bytes of static TLS, where dlopen has about {room}: {libraries} take {sizes}",
+    "takes {total} bytes of static TLS, where dlopen has about {room}, most of it for {libraries}",
 )
 
 
@@ -28,6 +29,8 @@ def _excess(where: File | str, files: Iterable[File]) -> Facts:
         file.library_name: file.binary.static_tls
         for file in files
         if file.binary.static_tls and file.library_name not in GLIBC_LIBRARIES
+        # A sanitizer's runtime is always linked into the program, or preloaded.
+        if not re.match(r"lib(a|l|t|hwa)san\.", file.library_name)
     }
     if (total := sum(by_name.values())) > _ROOM:
         largest = sorted(by_name, key=lambda name: -by_name[name])

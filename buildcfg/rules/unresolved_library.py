@@ -1,39 +1,74 @@
 import posixpath
 import re
+import shlex
 from collections import defaultdict
 
-from buildcfg.facts.libraries import GLIBC_LIBRARIES, driver_library, without_hash
+from buildcfg.facts.libraries import GLIBC_LIBRARIES, stem, without_hash
 from buildcfg.facts.toolkits import release_span, releases_with_library
 from buildcfg.loader import File
+from buildcfg.loader.python import is_in_python_package, module_name
 from buildcfg.needs.artifact import Artifact
-from buildcfg.needs.host import Host
+from buildcfg.needs.missing import Missing
 from buildcfg.needs.mixed_copies import foreign_cudnn_parts
-from buildcfg.rules import BUILDING, RUNNING, Context, Facts, Harm, Kind, Rule, Symptom
+from buildcfg.rules import BUILDING, RUNNING, Context, Fact, Facts, Harm, Kind, Rule, Symptom
+from buildcfg.sources.installed import Distribution
 
-_NOT_FOUND = "needs {library}, which is not on the library path"
+_NOT_FOUND = "[needs {library}{is_linked:silent}][opens {library} by name{is_part:silent}], which "
+_OFF_THE_PATH = _NOT_FOUND + "is not on the library path"
 
-MISSING = Kind(
+
+def _for_both(name: str, message: str, fix: str, varies: tuple[str, ...] = ()) -> Kind:
+    return Kind(name, message, fix, fix, varies)
+
+
+MISSING = _for_both(
     "missing",
-    _NOT_FOUND,
-    user_fix="Load the module or install the package that has it[, which is a part of CUDA {cuda}]"
+    _NOT_FOUND + "is not [on the library path{on_this_machine:silent}][in the {holder}]",
+    "Load the module or install the package that has it[, which is a part of CUDA {cuda}]"
     "[, or name that package here too{is_in_a_package:silent}].",
 )
-NO_GLIBC = Kind("no-glibc", _NOT_FOUND, user_fix="This system has no glibc; use an image that has.")
-OFF_THE_PATH = Kind(
-    "off-the-path",
-    _NOT_FOUND,
-    user_fix="{copy} would work[: {folder:put_first}][ once {package} is installed and its folder "
-    "is in LD_LIBRARY_PATH].",
+MISSING_PART = _for_both(
+    "missing-part",
+    "opens parts by name when it is first used, and does not find {libraries}",
+    "Install the whole of {product}, and put the folder of its libraries in LD_LIBRARY_PATH.",
 )
-LOADED_BY_PYTHON = Kind(
+NO_GLIBC = Kind(
+    "no-glibc", _OFF_THE_PATH, user_fix="This system has no glibc; use an image that has."
+)
+OFF_THE_PATH = _for_both(
+    "off-the-path",
+    _OFF_THE_PATH,
+    "{copy}[ of {holder}] would work[: {folder:put_first}][ once {package} is installed and its "
+    "folder is in LD_LIBRARY_PATH].",
+)
+LOADED_BY_PYTHON = _for_both(
     "loaded-by-python",
-    _NOT_FOUND,
-    user_fix="If the import fails, load {copy} first; many packages do that themselves.",
+    _OFF_THE_PATH,
+    "If the import fails, load {copy} first; many packages do that themselves.",
+)
+UNUSED_MODULE = _for_both(
+    "unused-module",
+    "cannot be imported without {libraries}, but {package} starts without this module",
+    "If you use such a module, install the package that has its library.",
+    varies=("libraries",),
+)
+OTHER_RELEASE = _for_both(
+    "other-release",
+    "needs {library}, but {holder} has {instead}",
+    "Install a build of {package} for that release[, or go back with `{installer} install "
+    "{older}`].",
+    varies=("library", "instead"),
+)
+DANGLING_LINK = _for_both(
+    "dangling-link",
+    "needs {library}, but {link} is a link to {target}, which does not exist",
+    "Restore {target}, or point the link at the library.",
 )
 NO_RUN_PATH = Kind(
     "no-run-path",
     "has no run path to a shipped library that it needs ({libraries:every})",
-    "Add {entries:colons} to its run path, unless something loads that library first.",
+    "Add {entries:colons} to its run path[, unless something loads that library first"
+    "{is_library:silent}].",
     "If it does not load, put the folder of that library in LD_LIBRARY_PATH.",
     varies=("libraries",),
 )
@@ -47,12 +82,10 @@ BY_PATH = Kind(
     "needs a library by the path {library}, which only the builder is sure to have",
     "Give that library a SONAME, or link it with -L and -l.",
 )
-_REPLACE = "Put the library or a symbolic link to it there, or link against its SONAME."
-NOT_A_LIBRARY = Kind(
+NOT_A_LIBRARY = _for_both(
     "not-a-library",
     "needs {library}, but the loader first meets {place}, which is no library",
-    _REPLACE,
-    _REPLACE,
+    "Put the library or a symbolic link to it there, or link against its SONAME.",
 )
 MIXED_CUDNN = Kind(
     "mixed-cudnn",
@@ -62,55 +95,167 @@ MIXED_CUDNN = Kind(
 
 
 def check(context: Context) -> Facts:
-    if host := context.host:
-        yield from _missing(host)
-        for user, link in foreign_cudnn_parts(host):
-            copy = link.file and link.file.path
-            yield MIXED_CUDNN.error(user, library=link.name, copy=copy, found_by=link.found_by)
-    else:
-        yield from _out_of_reach(context.artifact)
-        for file, name, place in context.artifact.obstacles:
-            yield NOT_A_LIBRARY.error(file, library=name, place=place)
+    artifact, host = context.artifact, context.host
+    for file, name, place in artifact.obstacles:
+        yield NOT_A_LIBRARY.error(file, library=name, place=place)
+    for user, link in foreign_cudnn_parts(host) if host else ():
+        copy = link.file and link.file.path
+        yield MIXED_CUDNN.error(user, library=link.name, copy=copy, found_by=link.found_by)
+    by_user = defaultdict(list)
+    for missing in artifact.missing:
+        if not host or missing.user.binary.machine == host.machine.arch:
+            by_user[missing.user].append(missing)
+    for user, lacks in by_user.items():
+        yield from _of_file(user, lacks, context)
 
 
-def _out_of_reach(artifact: Artifact) -> Facts:
-    shipped: dict[File, dict[str, File]] = defaultdict(dict)
-    for user, link in artifact.links:
-        if link.file:
-            is_unreached = link.found_by.kind == "shipped-elsewhere"
-            if is_unreached and bool(user.package) == bool(link.file.package):
-                shipped[user][link.name] = link.file
-        elif user.package and without_hash(link.name) != link.name:
-            # Only a warning, since a wheel may borrow such a copy from one that it requires.
-            yield RENAMED_COPY.warning(user, library=link.name)
-        elif "/" in link.name and not driver_library(link.name):
-            yield BY_PATH.warning(user, library=link.name)
-    for user, libraries in shipped.items():
-        entries = dict.fromkeys(_origin_path(user, library) for library in libraries.values())
-        yield NO_RUN_PATH.warning(user, libraries=list(libraries), entries=list(entries))
-
-
-def _missing(host: Host) -> Facts:
-    native = {file for process in host.processes for file in process.files}
-    for user, link in host.artifact.links:
-        name = link.name
-        # host-capability reports the driver's.
-        if link.file or user not in native or driver_library(name):
-            continue
-        copy = host.artifact.shipped_copy(name, user)
-        is_in_python_package = re.search(r"/(site|dist)-packages/", user.location)
-        if copy and user.binary.kind == "library" and is_in_python_package:
-            yield LOADED_BY_PYTHON.warning(user, library=name, copy=copy.path)
-        elif copy and copy.package:
-            yield OFF_THE_PATH.error(user, library=name, copy=copy.path, package=copy.package.name)
+def _of_file(user: File, lacks: list[Missing], context: Context) -> Facts:
+    """On a machine every library must be found. Otherwise only those that the files should hold."""
+    artifact, package = context.artifact, user.owner
+    is_installed = isinstance(package, Distribution) and package.place.is_environment
+    parts, unused, shipped = [], [], {}
+    for missing in lacks:
+        name, copy = missing.name, missing.copy
+        if missing.dangling:
+            link, target = missing.dangling
+            yield DANGLING_LINK.error(user, library=name, link=link, target=target)
+        elif copy and (context.host or is_installed):
+            yield from _off_the_path(missing, copy, context)
         elif copy:
-            folder = posixpath.dirname(copy.location)
-            yield OFF_THE_PATH.error(user, library=name, copy=copy.path, folder=folder)
-        elif name in GLIBC_LIBRARIES and not host.machine.glibc:
-            yield NO_GLIBC.error(user, library=name)
-        else:
-            cuda = release_span(releases) if (releases := releases_with_library(name)) else None
-            yield MISSING.error(user, library=name, cuda=cuda, is_in_a_package=bool(user.package))
+            if bool(user.package) == bool(copy.package) and not missing.is_part:
+                shipped[missing] = copy
+        elif missing.is_part:
+            parts.append(name)
+        elif missing.other_release:
+            yield _other_release(missing, *missing.other_release)
+        elif context.host or (is_installed and _should_be_installed(missing, artifact)):
+            if is_installed and _can_do_without(missing, context):
+                unused.append(name)
+            else:
+                yield _missing(missing, context)
+        elif user.package and without_hash(name) != name:
+            # Only a warning, since a wheel may borrow such a copy from one that it requires.
+            yield RENAMED_COPY.warning(user, library=name)
+        elif "/" in name:
+            yield BY_PATH.warning(user, library=name)
+    if parts:
+        major = parts[0].partition(".so.")[2]
+        product = {"libcud": f"cuDNN {major}", "libmkl": "MKL"}.get(parts[0][:6], "NVRTC")
+        report = MISSING_PART.error if context.host or is_installed else MISSING_PART.warning
+        yield report(user, library=parts[0], libraries=parts, product=product)
+    if unused and package:
+        yield UNUSED_MODULE.warning(user, libraries=unused, package=package.name)
+    if shipped:
+        yield _no_run_path(user, shipped)
+
+
+def _missing(missing: Missing, context: Context) -> Fact:
+    user, name = missing.user, missing.name
+    if context.host and name in GLIBC_LIBRARIES and not context.host.machine.glibc:
+        return NO_GLIBC.error(user, library=name, is_linked=True)
+    return MISSING.error(
+        user,
+        library=name,
+        is_linked=True,
+        cuda=release_span(releases) if (releases := releases_with_library(name)) else None,
+        is_in_a_package=bool(user.package),
+        on_this_machine=bool(context.host),
+        holder=None if context.host else "environment",
+    )
+
+
+def _off_the_path(missing: Missing, copy: File, context: Context) -> Facts:
+    artifact, user, package = context.artifact, missing.user, missing.user.owner
+    facts = {"library": missing.name, "is_linked": not missing.is_part, "is_part": missing.is_part}
+    if not context.host:
+        is_related = package and copy.owner in (package, *artifact.python.required_by(package))
+        if not is_related or missing.is_on_every_system:
+            return
+    if (
+        user.binary.kind == "library"
+        and is_in_python_package(user)
+        and _may_be_loaded(missing, copy, artifact)
+    ):
+        yield LOADED_BY_PYTHON.warning(user, copy=copy.path, **facts)
+    elif copy.package:
+        yield OFF_THE_PATH.error(user, copy=copy.path, package=copy.package.name, **facts)
+    else:
+        holder = copy.owner and f"{copy.owner.name} {copy.owner.version}"
+        folder = posixpath.dirname(copy.location)
+        yield OFF_THE_PATH.error(user, copy=copy.path, holder=holder, folder=folder, **facts)
+
+
+def _may_be_loaded(missing: Missing, copy: File, artifact: Artifact) -> bool:
+    """Whether the package might load the copy first, in a way that its sources do not show."""
+    package = missing.user.owner
+    if not package or missing.is_part or not artifact.python.code(package).is_known:
+        return True
+    loaders = artifact.reach.loaders_of(copy)
+    others = set(filter(module_name, loaders)).difference(artifact.reach.loaders_of(missing.user))
+    return any(module.owner is package for module in others)
+
+
+def _should_be_installed(missing: Missing, artifact: Artifact) -> bool:
+    """A wheel holds the copies that it has renamed, and conda all but what the system supplies."""
+    package = missing.user.owner
+    is_conda = package and package.kind == "conda" and not missing.may_be_the_systems
+    is_renamed = without_hash(missing.name) != missing.name
+    return bool(is_conda) or is_renamed or artifact.conflicts.should_hold(missing)
+
+
+def _can_do_without(missing: Missing, context: Context) -> bool:
+    """Whether this is a module for a feature that its package leaves to the user to complete."""
+    artifact, package, module = context.artifact, missing.user.owner, module_name(missing.user)
+    if not package or not module or artifact.reach.is_imported_at_start(package, module):
+        return False
+    if package.kind == "conda":
+        lacking = {each.user for each in artifact.missing}
+        modules = (file for file in artifact.given if file.owner is package and module_name(file))
+        is_complete = all(each.package is not package for each in artifact.conflicts.unmet)
+        has_others = not lacking.issuperset(modules)
+        return is_complete and has_others and artifact.reach.is_never_imported(package, module)
+    # CuPy looks for each library itself, when its module is first used.
+    code = artifact.python.code(package)
+    is_essential = context.target.sms and releases_with_library(missing.name)
+    return not is_essential and code.loads_libraries and code.names(stem(missing.name))
+
+
+def _other_release(missing: Missing, holder: Distribution, instead: str) -> Fact:
+    wanted, has = (
+        int(re.findall(r"\.so\.(\d+)|$", name)[0] or 0) for name in (missing.name, instead)
+    )
+    numbers = re.findall(r"\d+", holder.version) or ["0"]
+    # A new SONAME comes with the first number of a year or of its own, and else with the second.
+    release = numbers[0] if int(numbers[0]) in (has, *range(2000, 3000)) else ".".join(numbers[:2])
+    # NVIDIA's wheels for another CUDA have another name.
+    can_go_back = wanted < has and not holder.name.startswith("nvidia")
+    return OTHER_RELEASE.error(
+        missing.user,
+        library=missing.name,
+        holder=f"{holder.name} {holder.version}",
+        instead=instead,
+        package=missing.user.owner and missing.user.owner.name,
+        installer=holder.installer,
+        older=shlex.quote(f"{holder.name}<{release}") if can_go_back else None,
+    )
+
+
+def _no_run_path(user: File, shipped: dict[Missing, File]) -> Fact:
+    """Nothing can load a library first for a program, but the system's own folders need no path."""
+    is_library = user.binary.kind == "library"
+    in_system_folder = re.compile(r"/usr(/local)?/lib(64|/[^/]*-linux-gnu)?/[^/]*$").search
+    is_sure = not is_library and not all(
+        missing.is_on_every_system or in_system_folder(copy.location)
+        for missing, copy in shipped.items()
+    )
+    entries = dict.fromkeys(_origin_path(user, library) for library in shipped.values())
+    return NO_RUN_PATH.fact(
+        "error" if is_sure else "warning",
+        user,
+        libraries=[missing.name for missing in shipped],
+        entries=list(entries),
+        is_library=is_library,
+    )
 
 
 def _origin_path(user: File, library: File) -> str:
@@ -128,9 +273,11 @@ RULE = Rule(
     harm=Harm.LACKS_A_LIBRARY,
     summary="A library that the loader would not find",
     explanation="`verify` follows run paths as glibc does, but not this machine's "
-    "LD_LIBRARY_PATH or cache. A library that it does not find is external, and only listed; a "
-    "copy that is shipped but out of the loader's reach is a warning. `doctor` adds the "
-    "machine's own search, and there a missing library is an error.",
+    "LD_LIBRARY_PATH or cache. A library that it does not find is external, and only listed, "
+    "unless an installed environment should hold it. A copy that is shipped but out of the "
+    "loader's reach is an error for a program and a warning for a library. `doctor` adds the "
+    "machine's own search, and there a missing library is an error. The parts that cuDNN, MKL "
+    "and NVRTC open by name count as if they were linked.",
     builder_fix="Install the library, or put its folder in the run path.",
     user_fix="Load the module or install the package that has the library.",
     check=check,

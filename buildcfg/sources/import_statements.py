@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Import = Literal["always", "conditional", "guarded"]
 """An import runs with its source, or only in some cases, or has a fallback for when it fails."""
@@ -15,8 +15,14 @@ _GIVES_UP = re.compile(r"raise|exit|abort|fail|fatal|die\b", re.IGNORECASE)
 _MAX_BYTES = 1 << 19
 
 
-def find_imports(source: bytes, module: str) -> list[Import]:
-    """The statements that import a module of this last name."""
+class Module(NamedTuple):
+    name: str
+    top_levels: frozenset[str]
+    """The names under which its package is imported."""
+
+
+def find_imports(source: bytes, module: Module) -> list[Import]:
+    """The statements that import a module of this last name from its own package."""
     # A syntax tree takes a hundred times the memory of its source.
     if len(source) > _MAX_BYTES:
         return ["always"]
@@ -28,7 +34,7 @@ def find_imports(source: bytes, module: str) -> list[Import]:
         return ["always"]
 
 
-def _in_block(block: Sequence[ast.AST], module: str, kind: Import) -> Iterator[Import]:
+def _in_block(block: Sequence[ast.AST], module: Module, kind: Import) -> Iterator[Import]:
     for position, node in enumerate(block):
         if _imports(node, module):
             yield kind
@@ -48,16 +54,17 @@ def _in_block(block: Sequence[ast.AST], module: str, kind: Import) -> Iterator[I
             yield from _in_block(node.orelse, module, kind)
 
 
-def _imports(node: ast.AST, module: str) -> bool:
-    if isinstance(node, ast.Import | ast.ImportFrom):
+def _imports(node: ast.AST, module: Module) -> bool:
+    if isinstance(node, ast.Import):
         names = [alias.name for alias in node.names]
-        if isinstance(node, ast.ImportFrom):
-            names.append(node.module or "")
+    elif isinstance(node, ast.ImportFrom):
+        names = [f"{'.' * node.level}{node.module or ''}.{alias.name}" for alias in node.names]
     elif isinstance(node, ast.Call) and _called(node) in ("import_module", "__import__"):
         names = [str(each.value) for each in node.args[:1] if isinstance(each, ast.Constant)]
     else:
         return False
-    return any(module in name.split(".") for name in names)
+    own = ("", module.name, *module.top_levels)
+    return any(module.name in name.split(".") and name.split(".")[0] in own for name in names)
 
 
 def _has_fallback(node: ast.Try | ast.With, following: Sequence[ast.AST]) -> bool:

@@ -66,6 +66,13 @@ class Distribution:
     def build(self) -> str:
         return self._label.rpartition("-")[2] if self.kind == "conda" else ""
 
+    @property
+    def installer(self) -> str:
+        """The command that changes it."""
+        if self.kind == "conda":
+            return "conda"
+        return "uv pip" if self.place.read(f"{self.record}/INSTALLER").strip() == "uv" else "pip"
+
     @cached_property
     def depends(self) -> tuple[str, ...]:
         """As the package spells them: `Requires-Dist` lines, or conda's match specifications."""

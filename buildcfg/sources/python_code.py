@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from buildcfg.elf.blob import Corrupt
 from buildcfg.elf.read import open_blob
 from buildcfg.elf.records import Package
-from buildcfg.sources.import_statements import Import, find_imports
+from buildcfg.sources.import_statements import Import, Module, find_imports
 from buildcfg.sources.installed import Distribution, read_bytes
 
 if TYPE_CHECKING:
@@ -66,12 +66,16 @@ class PythonCode:
         )
 
     def imports_of(self, module: str) -> Iterator[tuple[str, Import]]:
-        """Each statement that imports a module of this last name, with its source's path."""
+        """Each statement that imports a module of this last name, with its source's path
+        from `site-packages` on."""
+        tops = frozenset(self._inside(path).partition("/")[0] for path in self._paths)
         word = module.encode()
         whole = re.compile(rb"%s\b" % re.escape(word))
         for path, text in self._sources():
             if word in text and whole.search(text):
-                yield from ((path, kind) for kind in find_imports(text, module))
+                yield from (
+                    (self._inside(path), kind) for kind in find_imports(text, Module(module, tops))
+                )
 
     @cached_property
     def _members(self) -> dict[str, "ZipInfo"]:
@@ -85,11 +89,16 @@ class PythonCode:
     @cached_property
     def _paths(self) -> list[str]:
         if isinstance(self._package, Distribution):
-            folder, paths = self._package.place.folder, self._package.sources()
+            paths = self._package.sources()
         else:
-            folder, paths = "", [path for path in self._members if path.endswith(".py")]
-        kept = (path for path in paths if not _TESTS.search(path.removeprefix(folder)))
+            paths = [path for path in self._members if path.endswith(".py")]
+        kept = (path for path in paths if not _TESTS.search(self._inside(path)))
         return sorted(kept, key=lambda path: (path.count("/"), not path.endswith("__init__.py")))
+
+    def _inside(self, path: str) -> str:
+        if isinstance(self._package, Distribution):
+            path = path.removeprefix(f"{self._package.place.folder}/")
+        return path.rpartition("site-packages/")[2]
 
     def _sources(self) -> Iterator[tuple[str, bytes]]:
         if isinstance(self._package, Distribution):

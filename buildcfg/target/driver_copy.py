@@ -61,7 +61,7 @@ def describe_copy(found: Candidate, tree: FileTree) -> DriverCopy:
         found.location,
         found.found_by,
         version_of(real, tree) or _version_of_its_parts(tree.on_disk(real)),
-        bool(listed) or "compat" in posixpath.dirname(real),
+        bool(listed) or bool(re.search(r"/(cuda-)?compat[-.\d]*/", real)),
         tuple(map(int, re.findall(r"\d{3,4}", listed[1]))) if listed else (),
     )
 

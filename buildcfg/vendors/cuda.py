@@ -120,3 +120,11 @@ def is_stub(file: File) -> bool:
     if not is_driver_copy(file) or stem(file.library_name) not in ("libcuda", "libnvidia-ml"):
         return False
     return not file.binary.marks.talks_to_kernel_driver
+
+
+def nvrtc_parts(file: File) -> list[tuple[str, ...]]:
+    """NVRTC opens its built-in functions by name, and compiles nothing without them."""
+    if stem(file.library_name) not in ("libnvrtc", "libnvrtc.alt"):
+        return []
+    opens = sorted(file.binary.marks.opens)
+    return [(name,) for name in opens if name.startswith("libnvrtc-builtins")]

@@ -18,6 +18,15 @@ RUNTIMES_FOR_LAYER = {
     "gnu_thread": ("gnu", "llvm", "intel", "nvidia"),
     "intel_thread": ("llvm", "intel"),
 }
+_OPENS = {
+    "libmkl_rt": (
+        "core",
+        "intel_lp64 intel_ilp64",
+        "intel_thread gnu_thread sequential tbb_thread",
+    ),
+    # `def` serves where the kernels for the CPU are absent.
+    "libmkl_core": ("def avx2 avx512 avx mc3",),
+}
 
 
 @cache
@@ -33,6 +42,15 @@ def mkl_layer(name: str) -> tuple[str, str] | None:
     return next(
         ((role, layer) for role, names in roles.items() if re.fullmatch(names, layer)), None
     )
+
+
+def parts(file: File) -> list[tuple[str, ...]]:
+    """The layers and kernels that this library opens by name. One of each group will do."""
+    groups = _OPENS.get(stem(file.library_name), ())
+    if not groups or "mkl_serv_getenv" not in file.binary.exports:
+        return []
+    suffix = file.library_name.partition(".so")[2]
+    return [tuple(f"libmkl_{name}.so{suffix}" for name in group.split()) for group in groups]
 
 
 class MklRelease(NamedTuple):

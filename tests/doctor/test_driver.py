@@ -144,7 +144,7 @@ def test_a_stub_that_wins_only_through_a_files_rpath(node):
 
 def test_a_preloaded_stub(node):
     node.stub("/opt/libfake.so").write("/etc/ld.so.preload", "# note\n/opt/libfake.so\n")
-    assert "out of LD_PRELOAD or /etc/ld.so.preload" in node.doctor().says("host-driver")
+    assert "out of /etc/ld.so.preload" in node.doctor().says("host-driver")
 
 
 def test_libraries_updated_under_a_running_module(root):  # NVIDIA/k8s-device-plugin#1431

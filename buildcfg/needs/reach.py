@@ -1,0 +1,206 @@
+"""Whether each file is required, optional or one of several alternatives.
+
+A file is required unless its package shows otherwise. Sources are read only for the files that
+are asked about, which are those with a fault.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Literal
+
+from buildcfg.facts.libraries import stem
+from buildcfg.loader import File
+from buildcfg.loader.python import Python, is_in_python_package, module_name
+from buildcfg.needs.families import families, without_variant
+from buildcfg.sources.import_statements import Import
+from buildcfg.sources.installed import canonical
+from buildcfg.sources.python_code import Owner
+
+Kind = Literal["required", "alternative", "optional"]
+
+# MKL picks its layers and kernels itself.
+_PLUGIN_NAME = re.compile(r"plugin|provider|backend|^libmkl_(?!rt)", re.IGNORECASE)
+_MOST_FOLLOWED = 30
+
+
+class Reach:
+    def __init__(
+        self, given: Sequence[File], uses: Iterable[tuple[File, File]], python: Python
+    ) -> None:
+        """`uses` pairs each file with each library that it links or opens."""
+        self._python = python
+        self._users: dict[File, dict[File, None]] = defaultdict(dict)
+        self._used: dict[File, dict[File, None]] = defaultdict(dict)
+        for user, library in uses:
+            self._users[library][user] = self._used[user][library] = None
+        self._files_of: dict[Owner | None, list[File]] = defaultdict(list)
+        for file in given:
+            self._files_of[file.owner].append(file)
+        self.of = cache(self._kind)
+        self.is_entry = cache(self._find_whether_entry)
+        self._has_a_host = cache(self._find_host)
+        self._families = cache(lambda package: families(self._files_of[package]))
+
+    def families_of(self, file: File) -> list[list[File]]:
+        """The families with a member that is this file, or loads it."""
+        entries = (each for each in _closure(file, self._users) if self.is_entry(each))
+        return [family for family in map(self._family, entries) if family]
+
+    def cannot_avoid(self, file: File, library: str) -> bool:
+        """Whether a library that the file links is needed, whichever alternative is picked."""
+
+        def links_it(member: File) -> bool:
+            return any(library in each.binary.needed for each in self.loaded_by(member))
+
+        families = self.families_of(file) if self.of(file) == "alternative" else ()
+        return self.of(file) == "required" or any(all(map(links_it, each)) for each in families)
+
+    def is_imported(self, file: File) -> bool:
+        """Whether an extension module is this file, or loads it."""
+        return any(map(module_name, self.loaders_of(file)))
+
+    def is_imported_at_start(self, package: Owner, module: str) -> bool:
+        """Whether imports that always run lead from the top of the package to this module."""
+        modules = [module]
+        for each in modules:
+            for path, kind in self._python.code(package).imports_of(each):
+                parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+                if kind == "always" and (len(parts) == 1 or len(modules) > _MOST_FOLLOWED):
+                    return True
+                if kind == "always" and parts[-1] not in modules:
+                    modules.append(parts[-1])
+        return False
+
+    def is_never_imported(self, package: Owner, module: str) -> bool:
+        return next(self._imports(package, module), None) is None
+
+    def is_missed(self, package: Owner, path: str) -> bool:
+        """Whether the package's Python code fails without a library that is not there."""
+        name = posixpath.basename(path)
+        if re.search(r"(^|[/_])tests?[/._]", path.rpartition("-packages/")[2]):
+            return False
+        if "-packages/" in path and (".cpython-" in name or ".abi3." in name):
+            return not self.is_guarded(package, name.partition(".")[0])
+        return not _PLUGIN_NAME.search(name) and self._python.code(package).names(stem(name))
+
+    def loaded_by(self, file: File) -> list[File]:
+        """The file, and all that it needs."""
+        return _closure(file, self._used)
+
+    def loaders_of(self, file: File) -> list[File]:
+        """The file, and all that need it; the nearest first."""
+        return _closure(file, self._users)
+
+    def _kind(self, file: File) -> Kind:
+        kind: Kind = "optional"
+        # Programs and modules come first, as they settle it with the least reading.
+        for each in sorted(self.loaders_of(file), key=_is_plain_library):
+            if self.is_entry(each):
+                if not self._family(each):
+                    return "required"
+                kind = "alternative"
+        # What no given file leads to is the machine's own, such as the driver or the interpreter.
+        return kind if any(each.argument for each in self.loaders_of(file)) else "required"
+
+    def _find_whether_entry(self, file: File) -> bool:
+        """Whether a user runs, imports or loads this file directly."""
+        package = file.owner
+        if not file.argument:
+            return False
+        if _is_named(file) or not file.binary.is_linked:
+            return True
+        if not package:
+            # Slim images ship this module of the standard library without Tk, on purpose.
+            is_tk = module_name(file) == "_tkinter"
+            return not is_tk and not (self._users[file] and _is_plain_library(file))
+        if module := module_name(file):
+            return bool(self._family(file)) or not self.is_guarded(package, module)
+        if self._is_offered(file, package):
+            return True
+        return not self._users[file] and not self._has_a_host(package)
+
+    def _is_offered(self, file: File, package: Owner) -> bool:
+        """Whether something shows that a program or a plain library is not a plugin."""
+        name = stem(file.name)
+        if not is_in_python_package(file):
+            is_public = file.package and re.search(r"/lib(64)?/lib[^/]*$", file.location)
+            if (
+                is_public
+                or file.binary.kind == "program"
+                or f"R_init_{name}" in file.binary.exports
+            ):
+                return True
+        if _PLUGIN_NAME.search(name):
+            return False
+        if not self._users[file] and _is_named_after(name, package):
+            return True
+        code = self._python.code(package)
+        if not code.is_known:
+            return is_in_python_package(file)
+        bare = re.sub(r"[-_.\d]+$", "", stem(without_variant(file.name)))
+        return code.names(bare if self._family(file) else name)
+
+    def _find_host(self, package: Owner) -> bool:
+        """Whether the package has a file that could open its others as plugins."""
+        files = self._files_of[package]
+        users = (user for file in files for user in self._users[file])
+        return (
+            any(map(module_name, files))
+            or any(user.owner is not package for user in users)
+            or any(self._is_offered(file, package) for file in files if file.binary.is_linked)
+        )
+
+    def is_guarded(self, package: Owner, module: str) -> bool:
+        """Whether the package imports the module, and each time has a way to do without it."""
+        kinds = self._imports(package, module)
+        return next(kinds, None) == "guarded" and all(kind == "guarded" for kind in kinds)
+
+    def _imports(self, package: Owner, module: str) -> Iterator[Import]:
+        """SWIG wraps the module `_x` in `x.py`, so the imports of that one count in its place."""
+        code, wrapper = self._python.code(package), module.lstrip("_")
+        is_wrapped = False
+        for path, kind in code.imports_of(module):
+            if posixpath.basename(path) == f"{wrapper}.py" and kind != "guarded":
+                is_wrapped = True
+            else:
+                yield kind
+        if is_wrapped and wrapper != module:
+            yield from [kind for _, kind in code.imports_of(wrapper)] or ["conditional"]
+        elif is_wrapped:
+            yield "always"
+
+    def _family(self, file: File) -> list[File] | None:
+        package = file.owner
+        if not package or _is_named(file):
+            return None
+        family = next((each for each in self._families(package) if file in each), None)
+        module = module_name(file)
+        # Modules of one name lie in folders, or under tags, that the package chooses between.
+        if family and module and [*map(module_name, family)].count(module) == 1:
+            return None if "always" in self._imports(package, module) else family
+        return family
+
+
+def _closure(file: File, edges: dict[File, dict[File, None]]) -> list[File]:
+    found, seen = [file], {file}
+    for each in found:
+        found += [other for other in edges[each] if other not in seen]
+        seen.update(edges[each])
+    return found
+
+
+def _is_named(file: File) -> bool:
+    return not file.package and file.path == file.argument
+
+
+def _is_plain_library(file: File) -> bool:
+    return file.binary.kind == "library" and not module_name(file)
+
+
+def _is_named_after(library: str, package: Owner) -> bool:
+    """As libcufile is after nvidia-cufile, and lib_lightgbm after lightgbm."""
+    name = canonical(package.name).removeprefix("lib")
+    return canonical(library).removeprefix("lib").strip("-") in (name, *name.split("-"))
