@@ -39,6 +39,8 @@ def matrix(
     cells = []
     for path in names:
         artifact = examine(path, search, options, Target())
+        if not artifact.given:
+            raise InputError("; ".join(f"{bad.path}: {bad.reason}" for bad in artifact.unreadable))
         for name, target, waivers in targets:
             context = Context(artifact, _seen_from(artifact, target), waivers, "running")
             judgement = judge(context)

@@ -71,6 +71,8 @@ def _entries(
             yield f"{label} {paint(paths[0], bold=True)}: {printable(first.message)}"
             if len(paths) > 1:
                 yield f"  the same cause in {len(paths)} files, also {first_few(paths[1:], 2)}"
+            if rules := sorted({finding.rule for finding in entry} - {first.rule}):
+                yield f"  it also breaks {' and '.join(rules)}; --all has the details"
             if packages := dict.fromkeys(" ".join(f.package) for f in entry if f.package):
                 label = "package" if len(packages) == 1 else "packages"
                 yield f"  {label}: {printable(', '.join(packages))}"
