@@ -25,7 +25,7 @@ DESCRIPTION = {
     ).encode(),
     "p-1.0.dist-info/METADATA": (
         b"Metadata-Version: 2.1\r\nName: p\r\nVersion: 1.0\r\nRequires-Dist: mkl (>=2024)\r\n"
-        b'requires-dist: nvidia-nccl-cu12;\r\n extra == "gpu"\r\n\r\nRequires-Dist: in the readme'
+        b'requires-dist: nvidia-nccl-cu12; extra == "gpu"\r\n\r\nRequires-Dist: in the readme'
     ),
     "p-1.0.dist-info/RECORD": b"",
 }
@@ -61,7 +61,7 @@ def test_links_scripts_and_requirements_agree_with_pip():
     report = verify(f"{NAME}.whl")
     assert "unresolved-library" not in report.errors | report.warnings
     requires = Distribution.at(installed / "p-1.0.dist-info").requires
-    assert package.depends == tuple(" ".join(each.split()) for each in requires)
+    assert package.depends == tuple(requires)
 
 
 def test_a_script_cannot_count_on_a_folder_that_never_exists():

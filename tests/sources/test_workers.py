@@ -18,13 +18,11 @@ from support.elves import archive, c_source, compile_to, conda_package, library
 
 WHEEL = "p-1-py3-none-linux_x86_64.whl"
 
-# Reads once alone, to import everything, then sets the scene and reads with workers.
+# Sets the scene, then reads with workers.
 CHILD = """
-import os, resource, signal, sys, threading, concurrent.futures.thread, buildcfg.elf.workers
-import multiprocessing.popen_fork, multiprocessing.synchronize
+import os, resource, signal, sys, tempfile, time
 from buildcfg.elf.parallel import ReadOptions
 from buildcfg.sources.inputs import read_inputs
-read_inputs(sys.argv[1:2], ReadOptions(jobs=1))
 {}
 found = read_inputs(sys.argv[1:], ReadOptions(jobs=3))
 print(sum(len(package.files) for package in found.packages), found.unreadable)
@@ -106,7 +104,12 @@ def test_at_the_process_limit(folder, limit):
     # The limit does not bind root, and counts all that a user runs.
     scene = f"""
 if os.geteuid() == 0:
-    import tempfile; tempfile.tempdir = "/tmp"
+    # The other user may not be able to import anything, or to write to root's TMPDIR.
+    for jobs in (1, 3):
+        read_inputs(sys.argv[1:], ReadOptions(jobs))
+    while len(os.listdir("/proc/self/task")) > 1:
+        time.sleep(0.001)
+    tempfile.tempdir = "/tmp"
     os.setuid(2_000_000 + os.getpid())
 resource.setrlimit(resource.RLIMIT_NPROC, ({limit}, {limit}))
 """
