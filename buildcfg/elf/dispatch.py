@@ -136,7 +136,7 @@ def _built_for_sse(survey: _Survey) -> tuple[Uses, Uses]:
     sure = {name: use for name, use in in_some.items() if all(name in each for each in by_export)}
     unsure = widespread_sse(survey.code)
     # It tests the CPU, but no code for one without AVX is to be seen.
-    if not survey.has_sse and ("avx" in in_some or survey.sampled.avx >= 3):
+    if not survey.has_sse and ("avx" in in_some or survey.sampled.avx >= 2):
         unsure["avx"] = (survey.sampled.uses | in_some)["avx"]
     return sure, unsure
 

@@ -79,12 +79,12 @@ def drivers_for_gpu(sm: int) -> DriverRange:
 # NVIDIA's programming guide leaves Tegra out of its promise that SASS runs on later GPUs of the
 # same major version. nvlink 13.0 refuses to mix these with others, and nvlink 13.2 no longer does.
 _TEGRA = (32, 53, 62, 72, 87, 88, 101)
-TEGRA_JOINS = (13, 2)
+_TEGRA_JOINS = (13, 2)
 
 
 def sass_runs_on(target: int, suffix: str, gpu: int, release: Version = ()) -> bool:
     """`release` is the CUDA version of the code or of the driver, whichever is older."""
-    is_apart = (target in _TEGRA or gpu in _TEGRA) and release < TEGRA_JOINS
+    is_apart = (target in _TEGRA or gpu in _TEGRA) and release < _TEGRA_JOINS
     if suffix == "a" or is_apart:
         return gpu == target
     return gpu // 10 == target // 10 and gpu >= target

@@ -37,7 +37,7 @@ TOO_NEW = {
 }
 UNSURE = Kind(
     "unsure",
-    "holds code for {needs_cpu} (`{instruction}`[ in {place}]), and the file does not show whether "
+    "holds code for {needs_cpu} (`{instruction}`[, {place}]), and the file does not show whether "
     "a test of the CPU comes first",
     varies=_VARIES,
 )
@@ -94,12 +94,9 @@ def check(context: Context) -> Facts:
     for shortfall in shortfalls:
         yield _fact(shortfall, cpu, floor and floor.cpu and floor.cpu.name, is_saved_host)
     reported = {shortfall.file for shortfall in shortfalls}
-    for shortfall in (
-        () if cpu.features >= NEAR_BASELINE else artifact.needs.cpu.shortfalls(cpu, ())
-    ):
+    for shortfall in artifact.needs.cpu.shortfalls(cpu, taken_for_granted=()):
         if shortfall.needs and shortfall.file not in reported:
-            features = [need.feature for need in shortfall.needs]
-            yield NEAR_BASELINE_ONLY.note(shortfall.file, features=features)
+            yield NEAR_BASELINE_ONLY.note(shortfall.file, features=shortfall.features)
 
 
 def _fact(shortfall: Shortfall, cpu: Cpu, suits: str | None, is_saved_host: bool) -> Fact:
@@ -131,7 +128,8 @@ RULE = Rule(
     "ISA property note, instructions that start-up code gets to with no test on the way, code "
     "that is compiled for AVX throughout, and instructions in a file that has no way to ask about "
     "the CPU. Code that runs only after a test raises no alarm. Nor does a file that is named for "
-    "a CPU, such as `_avx2`, where another build beside it suits the older one. Where the evidence "
+    "a CPU, such as `_avx2`, where another build beside it suits the older one. SSE3 and cmpxchg16b, "
+    "which only the earliest x86-64 CPUs lack, get a note under `x86-64`. Where the evidence "
     "is thin, as in most objects and archives with newer code, the check is undecided. It is "
     "always undecided on aarch64.",
     builder_fix="Set system.cpu and build with the flags from `buildcfg gen`, in place of "

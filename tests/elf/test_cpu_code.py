@@ -84,6 +84,12 @@ def test_a_large_library_that_also_asks_about_the_cpu(tmp_path, level):
     assert level_of(path) == oldest_that_runs(command) == level
 
 
+def test_a_small_file_with_a_test_but_no_code_without_avx_is_unsure(tmp_path):
+    path, command = build(tmp_path, "library", cpus.DISPATCHING["pointer"], "-march=x86-64-v3")
+    assert oldest_that_runs(command) == "x86-64-v3"
+    assert [use.feature for use in cpu_of(path).unsure] == ["avx"]
+
+
 def test_kernels_that_a_caller_picks_by_name(tmp_path):
     source = cpus.ORDINARY.replace("work", "work_avx2")
     assert level_of(library(tmp_path / "libk.so", "-O3", "-mavx2", source=source)) == "x86-64"
