@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from buildcfg.api.artifacts import PathLike, Paths, path_list, read_artifacts, read_options
+from buildcfg.api.artifacts import PathLike, Paths, path_list, read_options
 from buildcfg.api.garbage import seldom_collecting
+from buildcfg.api.systems import read_system
 from buildcfg.check.judge import judge
 from buildcfg.elf.parallel import Progress
 from buildcfg.elf.records import Binary
@@ -20,7 +21,6 @@ from buildcfg.rules import Context
 from buildcfg.sources.inputs import Inputs
 from buildcfg.target import SAVED_HOST
 from buildcfg.target.disk import Disk
-from buildcfg.target.machine import read_machine
 
 _ANY_BUILD = Waiver("feature-missing", "*", "This records a machine, which runs CPU builds too.")
 
@@ -64,11 +64,11 @@ def doctor(
     `variables` stand in for this process's environment.
     """
     profile = profile or Profile()
-    machine = read_machine(os.fspath(root), os.environ if variables is None else variables)
-    disk = Disk(machine.root)
-    names = [disk.locate(path) for path in path_list(paths)]
-    options = replace(read_options(jobs, progress), cpu_level=bool(machine.cpu or profile.cpu))
-    inputs = _loadable(read_artifacts(names, options), disk) if names else Inputs()
+    names, options = path_list(paths), read_options(jobs, progress)
+    variables = os.environ if variables is None else variables
+    machine, inputs = read_system(names, os.fspath(root), variables, profile, options)
+    if names:
+        inputs = _loadable(inputs, Disk(machine.root))
     artifact = Artifact(inputs, machine.environment, machine.root)
     host = Host(machine, artifact, profile)
     # Where no path could be read, nothing shows what the machine should have.

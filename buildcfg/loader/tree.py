@@ -60,6 +60,8 @@ class FileTree:
 
     def __init__(self, inputs: Inputs, root: str = "/") -> None:
         self.root = os.path.realpath(root).rstrip("/")
+        self.shown: Callable[[str], str] = inputs.image.shown if inputs.image else str
+        """A path on disk as reports show it."""
         self.given: list[File] = []
         self.unreadable: list[Unreadable] = []
         self._files: dict[str, File | None] = {}
@@ -81,9 +83,9 @@ class FileTree:
         for loose in inputs.files:
             location = self.locate(loose.path)
             real = self.resolve(location) or location
-            self._add(
-                real, self._on_disk_file(real, loose.path, location, loose.binary, loose.argument)
-            )
+            path = self.shown(loose.path)
+            argument = path if loose.argument == loose.path else loose.argument
+            self._add(real, self._on_disk_file(real, path, location, loose.binary, argument))
 
     def locate(self, disk_path: str) -> str:
         """Where a path on this machine lies in the tree."""
@@ -204,7 +206,7 @@ class FileTree:
         try:
             binary = read_file(self.on_disk(real), self._options)
         except Corrupt as error:
-            self.unreadable.append(Unreadable(self.on_disk(real), str(error)))
+            self.unreadable.append(Unreadable(self.shown(self.on_disk(real)), str(error)))
             return None
         return self._on_disk_file(real, real, real, binary) if binary else None
 

@@ -76,8 +76,11 @@ class Host:
         are_known = machine.boards and all(board.sm for board in machine.boards)
         named = () if are_known else self._profile.sms
         promised = self._profile.cpu
+        drivers = DriverRange.parse(f"=={self.driver}") if self.driver else None
+        if machine.has_stand_in and self.driver == machine.module:
+            drivers = self._profile.driver or drivers
         return Target(
-            drivers=DriverRange.parse(f"=={self.driver}") if self.driver else None,
+            drivers=drivers,
             sms=tuple(sorted({*machine.sms, *named})),
             arch=machine.arch,
             cpu=machine.cpu or (promised if promised and promised.arch == machine.arch else None),
@@ -98,6 +101,9 @@ class Host:
         """One for each library and copy of it, with the weightiest reason."""
         requests: dict[object, Request] = {}
         found = [*self._requests_of_files(), *self._requests_of_profile()]
+        if self.machine.has_stand_in:
+            # The runtime mounts the driver's libraries under their own names.
+            found = [each for each in found if each.copy or each.name != each.library.soname]
         for request in sorted(found, key=lambda each: (not each.is_required, each.is_for_a_plugin)):
             requests.setdefault((request.library.stem, request.copy and request.copy.file), request)
         return list(requests.values())
@@ -105,7 +111,7 @@ class Host:
     @property
     def lacks_driver(self) -> bool:
         found = any(each.copy for each in self.requests) or self.find(LIBCUDA) or self.find(NVML)
-        return not (found or self.machine.module)
+        return self.machine.has_stand_in or not (found or self.machine.module)
 
     @cached_property
     def driver(self) -> Driver | None:

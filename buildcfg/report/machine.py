@@ -18,7 +18,9 @@ _PLATFORMS = {"linux": "", "wsl": "WSL", "tegra": "Tegra"}
 def as_data(host: Host) -> dict[str, Any]:
     machine = host.machine
     return {
-        "root": machine.root,
+        "root": machine.image or machine.root,
+        "mounted": machine.mounted,
+        "driver_is_assumed": machine.has_stand_in,
         "system": machine.system or None,
         "arch": machine.arch,
         "cpu": machine.cpu and machine.cpu.name,
@@ -71,12 +73,20 @@ def as_text(host: Host, colour: bool = False, whole: bool = False) -> str:
 def _rows(host: Host) -> Iterator[tuple[str, str]]:
     machine = host.machine
     if machine.root != "/":
-        yield "root", machine.root
+        yield "root", machine.image or machine.root
+    if machine.mounted:
+        yield "not in the image", f"{', '.join(machine.mounted)}, taken from this machine"
     glibc = f"glibc {dotted(machine.glibc)}" if machine.glibc else "no glibc found"
     parts = [machine.system, _PLATFORMS[machine.platform], machine.arch, glibc]
     yield "system", ", ".join(filter(None, parts))
     if machine.arch == "x86_64":
         yield "CPU", machine.cpu.name if machine.cpu else "not checked"
+    if machine.has_stand_in:
+        driver = _with_cuda(machine.module) if machine.module else "any version"
+        yield "driver", f"{driver}, assumed to be mounted when the image starts"
+        yield "GPUs", ", ".join(dict.fromkeys(b.name for b in machine.boards)) or "not checked"
+        yield from _unused_compat(host)
+        return
     yield "container", REMEDIES[machine.runtime].title if machine.runtime else "none seen"
     unseen = "none" if machine.lacks_module else "not checked"
     yield "kernel module", _with_cuda(machine.module) if machine.module else unseen

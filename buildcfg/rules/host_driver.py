@@ -85,6 +85,10 @@ OUT_OF_RANGE = Kind(
     user_fix="Use a build whose profile allows this driver.",
 )
 NO_CACHE = Kind("no-cache", "{problem}, so only the folders were searched")
+HIDDEN_SETTINGS = Kind(
+    "hidden-settings", "the image's scripts are not run, so the effect of {settings} is not known"
+)
+NO_STAND_IN = Kind("no-stand-in", "an image has no {what} of its own; give {option}")
 HIDDEN_VERSION = Kind("hidden-version", "no file name shows whether it is from driver {module}")
 HIDDEN_BRANCHES = Kind("hidden-branches", "it does not say which kernel modules it works with")
 HIDDEN_COMPAT = Kind("hidden-compat", "no file shows whether the GPUs allow cuda-compat")
@@ -108,6 +112,11 @@ def check(context: Context) -> Facts:
     machine, profile = host.machine, context.profile
     if machine.cache_problem:
         yield NO_CACHE.undecided(MACHINE, problem=machine.cache_problem)
+    if machine.unknown_settings:
+        yield HIDDEN_SETTINGS.undecided(MACHINE, settings=machine.unknown_settings)
+    if machine.has_stand_in:
+        yield from _stand_in(host, profile)
+        return
     is_required = any(request.is_required for request in host.requests)
     if not host.requests or (profile.driverless and not is_required and host.lacks_driver):
         return
@@ -125,6 +134,19 @@ def check(context: Context) -> Facts:
         yield from _devices(host, outcome)
         yield from _unknowns(host, profile)
     yield from _against_profile(host, profile)
+
+
+def _stand_in(host: Host, profile: Profile) -> Facts:
+    for request in host.requests:
+        if request.copy:
+            yield from _library(host, request, request.copy)
+    if any(use.uses_cuda for use in host.artifact.cuda.values()):
+        if not host.target.drivers:
+            yield NO_STAND_IN.undecided(MACHINE, what="driver", option="--driver")
+        if not host.target.sms:
+            yield NO_STAND_IN.undecided(MACHINE, what="GPUs", option="--gpus")
+    if host.target.drivers:
+        yield from _against_profile(host, profile)
 
 
 def _library(host: Host, request: Request, copy: DriverCopy) -> Facts:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from buildcfg.elf.blob import Corrupt
 from buildcfg.elf.parallel import DEFAULTS, ReadOptions, Task, run_tasks
@@ -14,6 +14,9 @@ from buildcfg.findings import Unreadable
 from buildcfg.sources.contents import PACKAGE_ENDINGS, Contents
 from buildcfg.sources.folder import Walk, file_tasks
 from buildcfg.sources.named import read_named
+
+if TYPE_CHECKING:
+    from buildcfg.sources.image.unpack import Image
 
 # How much longer than a plain file each format takes to read, for the same size on disk.
 _CONDA_COST, _BZIP2_COST = 5, 60
@@ -38,6 +41,8 @@ class Inputs:
     """The pkg-config and CMake package files on disk. Each package has its own."""
     options: ReadOptions = DEFAULTS
     """How these were read, and so how to read the libraries that they need."""
+    image: "Image | None" = None
+    """The image in whose temporary folder the files lie."""
 
     def extend(self, other: "Inputs") -> None:
         self.files += other.files

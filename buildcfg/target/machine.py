@@ -54,21 +54,33 @@ class Machine:
     """Those that this user may not read and write."""
     environment: Environment
     cache_problem: str | None
+    unknown_settings: tuple[str, ...] = ()
+    """The variables and commands in an image's scripts that only running them would settle."""
+    image: str | None = None
+    """The image's name, where `root` is only its temporary folder."""
+    mounted: tuple[str, ...] = ()
+    """The given paths that lie outside `root`."""
+    has_stand_in: bool = False
+    """Whether the module and the boards are those that an image is to get when it starts."""
 
     @property
     def sms(self) -> list[int]:
         return sorted({board.sm for board in self.boards if board.sm})
 
 
-def read_machine(root: str, variables: Mapping[str, str]) -> Machine:
+def read_machine(root: str, variables: Mapping[str, str], are_all: bool = False) -> Machine:
+    """Unless the variables `are_all`, an image's own files add to them."""
     if not os.path.isdir(root):
-        raise InputError(f"--root {root}: not a folder; unpack the image first")
+        raise InputError(f"--root {root}: not a folder or an image")
     disk = Disk(root)
     if not os.path.samefile(root, disk.tree.root or "/"):
         # /proc/PID/root reads as a link to /, which would be this machine instead.
         raise InputError(f"--root {root}: lies in another mount namespace; run doctor inside it")
-    if not disk.is_live:
-        variables = {**disk.settings("/etc/environment"), **variables}
+    unknown: tuple[str, ...] = ()
+    if not (disk.is_live or are_all):
+        from buildcfg.target.image_variables import image_variables
+
+        variables, unknown = image_variables(disk, variables)
     arch = find_arch(disk)
     environment, cache_problem = read_environment(disk, arch, variables)
     release = disk.settings("/etc/os-release") or disk.settings("/usr/lib/os-release")
@@ -98,6 +110,7 @@ def read_machine(root: str, variables: Mapping[str, str]) -> Machine:
         closed_devices=tuple(node for node in devices if not disk.may_use(node)),
         environment=environment,
         cache_problem=cache_problem,
+        unknown_settings=unknown,
     )
 
 

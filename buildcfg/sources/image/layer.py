@@ -89,11 +89,9 @@ class Contents:
     def _keep(self, name: str, member: Member, stream: Stream) -> int | None:
         head = exactly(stream, min(member.size, PIECE))
         rest = member.size - len(head)
-        is_kept = member.kind in ("file", "sparse") and (
-            (member.size <= _MAX_TEXT_BYTES and self.is_read(name))
-            or _is_for_the_readers(name, head)
-        )
-        if not is_kept:
+        # Links in `bin` lead to scripts anywhere, and must not seem to dangle.
+        is_text = member.size <= _MAX_TEXT_BYTES and (self.is_read(name) or head.startswith(b"#!"))
+        if member.kind not in ("file", "sparse") or not (is_text or _is_wanted(name, head)):
             if rest:
                 skip(stream, rest)
             return None
@@ -113,7 +111,7 @@ class Contents:
         shutil.rmtree(self._folder)
 
 
-def _is_for_the_readers(name: str, head: bytes) -> bool:
+def _is_wanted(name: str, head: bytes) -> bool:
     try:
         return is_wanted(name, head[:HEAD_SIZE])
     except Corrupt:

@@ -28,6 +28,10 @@ class ImageName(NamedTuple):
     inside: str = ""
     """A file or folder in the image."""
 
+    @property
+    def label(self) -> str:
+        return f"{self.path}:{self.tag}" if self.tag else self.path
+
 
 def image_name(argument: str) -> ImageName | None:
     """None for a path that is no image. A file's own name may have colons, so longer ones win."""

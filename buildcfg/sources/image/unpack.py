@@ -28,6 +28,10 @@ class Image:
     """Those of an OCI or Docker configuration. Other images have theirs in files."""
     scratch: Scratch
 
+    def shown(self, text: str) -> str:
+        """A path on disk, or a sentence that has one, as it reads inside the image."""
+        return text.replace(f"{self.root}/", "/").replace(self.root, "/")
+
 
 def unpack(
     name: ImageName,
@@ -38,7 +42,7 @@ def unpack(
     """`paths` are kept whatever they hold, and `arch` chooses among images for several CPUs."""
     scratch = Scratch()
     try:
-        kept = {posixpath.basename(path) for path in (*paths, name.inside)}
+        kept = {posixpath.basename(path) for path in paths}
         variables = _unpack(name, scratch.path, kept, arch, progress)
     except BaseException as error:
         scratch.remove()
