@@ -128,7 +128,9 @@ def _wheel(artifact: Artifact, wheel: Package, files: list[File]) -> Facts:
     for file, supply, names in outside_libraries(artifact, wheel, suited, glibc):
         if supply in _BY_SUPPLY:
             kind, outcome = _BY_SUPPLY[supply]
-            yield kind.fact(outcome, file, libraries=names, tag=tag)
+            # A plugin, or one of several back ends, may wait for what only some users have.
+            is_needed = all(artifact.reach.cannot_avoid(file, name) for name in names)
+            yield kind.fact(outcome if is_needed else "note", file, libraries=names, tag=tag)
     for place, (member, target) in wheel.flattened_links.items():
         users = [f.name for f in artifact.given if posixpath.basename(place) in f.binary.needed]
         fact = LINK.fact("error" if users else "warning", member, target=target, users=users)
