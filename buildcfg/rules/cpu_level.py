@@ -128,10 +128,10 @@ RULE = Rule(
     "ISA property note, instructions that start-up code gets to with no test on the way, code "
     "that is compiled for AVX throughout, and instructions in a file that has no way to ask about "
     "the CPU. Code that runs only after a test raises no alarm. Nor does a file that is named for "
-    "a CPU, such as `_avx2`, where another build beside it suits the older one. SSE3 and cmpxchg16b, "
-    "which only the earliest x86-64 CPUs lack, get a note under `x86-64`. Where the evidence "
-    "is thin, as in most objects and archives with newer code, the check is undecided. It is "
-    "always undecided on aarch64.",
+    "a CPU, such as `_avx2`, where another build beside it suits the older one. SSE3 and "
+    "cmpxchg16b, which only the earliest x86-64 CPUs lack, get a note under `x86-64`. Where the "
+    "evidence is thin, as in most objects and archives with newer code, the check is undecided. "
+    "It is always undecided on aarch64.",
     builder_fix="Set system.cpu and build with the flags from `buildcfg gen`, in place of "
     "-march=native.",
     user_fix="Use a build for an older CPU, or build the package on this machine.",
