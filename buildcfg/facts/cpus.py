@@ -123,7 +123,9 @@ def _named_cpus() -> dict[str, Cpu]:
         if target.family.name == "aarch64":
             cpus[_plain(name)] = Cpu(name, "aarch64")
         elif target.family.name == "x86_64" and not name.startswith("x86_64"):
-            features = (each for cpu in (target, *target.ancestors) for each in cpu.features)
+            features = {each for cpu in (target, *target.ancestors) for each in cpu.features}
+            # Older releases of archspec leave some of a level's features out.
+            features |= level_features(target.generic.name.replace("_", "-"))
             cpus[_plain(name)] = Cpu(name, "x86_64", FEATURES.intersection(features))
             # GCC's own name is in its newest entry. Older ones borrow that of an older CPU.
             newest = [entry for entry in target.compilers["gcc"] if entry["versions"].endswith(":")]
