@@ -33,6 +33,9 @@ def build_environment(plan: Plan, folder: RunFolder, callers: Mapping[str, str])
         "BUILDCFG_ADD_RUN_PATH": "1",
         # A configure script takes any output of the compiler for a failure.
         "BUILDCFG_QUIET": "1",
+        # These caches would hand back a wheel that was built under another profile, or none.
+        "PIP_NO_CACHE_DIR": "1",
+        "UV_NO_CACHE": "1",
     }
     _offer_toolkit(variables, folder, found)
     _offer_blas(variables, plan, folder, found)
@@ -94,10 +97,9 @@ def _offer_toolkit(variables: dict[str, str], folder: RunFolder, found: dict[str
     if found["nvcc"]:
         variables |= dict.fromkeys(_TOOLKIT_VARIABLES, str(folder.guard / "cuda"))
         variables["NVCC"] = "nvcc"
-    # Naming /usr/include again would break the #include_next of the C++ headers.
-    if found["toolkit_include"] not in ("", "/usr/include"):
-        _prepend(variables, "C_INCLUDE_PATH", found["toolkit_include"])
-        _prepend(variables, "CPLUS_INCLUDE_PATH", found["toolkit_include"])
+    # C_INCLUDE_PATH would make it a system folder, which loses to another toolkit's -I.
+    if found["toolkit_include"]:
+        _prepend(variables, "CPATH", found["toolkit_include"])
 
 
 def _offer_blas(
@@ -118,5 +120,4 @@ def _offer_blas(
         variables["MKLROOT"] = found["mkl_root"]
         # MKL has no header of this name, and another BLAS's may declare the other width.
         write_if_changed(folder.path / "include/cblas.h", "#include <mkl_cblas.h>\n")
-        _prepend(variables, "C_INCLUDE_PATH", folder.path / "include")
-        _prepend(variables, "CPLUS_INCLUDE_PATH", folder.path / "include")
+        _prepend(variables, "CPATH", folder.path / "include")

@@ -64,4 +64,6 @@ def command(
             complain(f"{bad.path}: {bad.reason}")
         text = as_text(result.verdict, strict, wants_colour(sys.stderr), False)
         click.echo(text, nl=False, err=True)
+    elif result.command_status == 0:
+        complain("nothing was verified: no file linked under the profile is on disk", label="note")
     sys.exit(result.exit_status(strict))

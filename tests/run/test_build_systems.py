@@ -54,6 +54,17 @@ def test_a_makefile_gets_the_profiles_toolkit_and_gpus(project):
 
 
 @pytest.mark.parts
+@pytest.mark.parametrize("option", ["-I", "-isystem", "-DUNUSED="])
+def test_headers_are_the_profiles_whichever_toolkit_is_named(project, option):
+    (project / "version.c").write_text("#include <cuda.h>\nversion CUDA_VERSION\n")
+    profile = ("--cuda=12.4", f"--cuda-root={vendor.cuda12()}")
+    compile = ("cc", "-E", f"{option}{vendor.cuda13()}/include", "version.c")
+    assert "version 12040" in " ".join(
+        run(BUILDCFG, "run", *profile, "--", *compile, "-P").stdout.split()
+    )
+
+
+@pytest.mark.parts
 @pytest.mark.parametrize("integers", [32, 64])
 def test_pkg_config_gives_mkl(project, integers):
     program("pkg-config")
@@ -139,6 +150,11 @@ def test_a_compiler_named_by_its_path_is_guarded(project, given_as):
     env, words = ({"CC": compiler}, []) if given_as == "variable" else ({}, [f"CC={compiler}"])
     run(*LAZY, program("make"), *words, env=env)
     assert driver_libraries("libstart.so") == []
+
+
+def test_a_build_that_was_made_without_the_guard_is_not_passed_in_silence(project):
+    run("cc", "-shared", "-fPIC", "start.c", "-o", "libstart.so")
+    assert "nothing was verified" in run(*LAZY, program("make")).stdout
 
 
 def test_a_bad_file_fails_every_run_until_it_is_rebuilt(project):
