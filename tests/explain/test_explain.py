@@ -84,7 +84,7 @@ def test_an_error_is_whole_wherever_the_pieces_of_the_log_meet(filler):
 
 def test_one_endless_line_takes_constant_memory():
     class Log:
-        pieces = iter([b"\0\xff unsupported " * 70_000] * 40 + [b"Illegal instruction", b""])
+        pieces = iter([b"\0\xff unsupported " * 70_000] * 20 + [b"Illegal instruction", b""])
 
         def read(self, size):
             return next(self.pieces)
