@@ -39,8 +39,8 @@ def _explains(conflict: Fact, fact: Fact) -> bool:
         owner = fact.file.owner
         if not owner or f"{owner.name} {owner.version}" != conflict.evidence["required_by"]:
             return False
-    if library := fact.evidence.get("library"):
-        return stem(library) in libraries
+    if named := fact.evidence.get("libraries") or fact.evidence.get("library"):
+        return not libraries.isdisjoint(map(stem, [named] if isinstance(named, str) else named))
     return fact.rule == "unresolved-symbol" and not libraries.isdisjoint(
         map(stem, fact.file.binary.needed)
     )

@@ -52,6 +52,7 @@ class _Weigher:
             # The rules of the host report a driver that is absent, and not the files that link it.
             links = self._artifact.links
             self._failing |= {u for u, link in links if not link.file and driver_library(link.name)}
+        self._lacking = {fact.file for fact in self._errors if fact.rule == "unresolved-library"}
         self._picked: dict[File, File] = {}
 
     def outcome(self, fact: Fact, file: File) -> Outcome:
@@ -93,7 +94,7 @@ class _Weigher:
         if fact.rule == "unresolved-symbol":
             missing = self._artifact.symbols.missing(process)
             names = {name for each in missing if each.user.file is fact.file for name in each.names}
-            return not names.isdisjoint(fact.evidence.get("symbols", names))
+            return "symbols" not in fact.evidence or not names.isdisjoint(fact.evidence["symbols"])
         links = next(each.links for each in process.loaded if each.file is fact.file)
         found = {
             link.name for link in links if link.file and link.found_by.kind != "shipped-elsewhere"
@@ -108,25 +109,16 @@ class _Weigher:
         if not _is_for_the_gpu(fact):
             is_mismatch = fact.rule == "unresolved-symbol" and self._reach.is_imported(file)
             return "warning" if is_mismatch else "note"
-        if not self._has_gpus or not any(
-            self._is_gpu_back_end(each) and self._unloadable.isdisjoint(self._reach.loaded_by(each))
-            for each in self._reach.loaders_of(file)
-        ):
-            return "note"
-        if self._asks_for_gpus:
+        back_ends = self._reach.gpu_back_ends(file) if self._has_gpus else []
+        loadable = [b for b in back_ends if self._unloadable.isdisjoint(self._reach.loaded_by(b))]
+        if self._asks_for_gpus and any(map(self._reach.is_only_way_to_the_gpu, loadable)):
             return "error"
-        return "note" if self._has_gpu_error else "warning"
+        return "warning" if loadable and not self._has_gpu_error else "note"
 
     @cached_property
     def _has_gpu_error(self) -> bool:
         errors = filter(_is_for_the_gpu, self._errors)
         return any(each.file and self._reach.of(each.file) == "required" for each in errors)
-
-    def _is_gpu_back_end(self, file: File) -> bool:
-        # NVIDIA's packages hold more libraries than any one program uses.
-        if is_nvidias_own(file.library_name):
-            return False
-        return bool(file.binary.device_code.units) or any(map(is_nvidias_own, file.binary.needed))
 
     def _works(self, member: File) -> bool:
         return self._failing.isdisjoint(self._reach.loaded_by(member))
@@ -134,11 +126,12 @@ class _Weigher:
     def _pick(self, family: list[File]) -> File:
         """The member that comes nearest to working. On a GPU, the one for the CPU will not do."""
 
-        def distance(member: File) -> tuple[bool, bool, int]:
+        def distance(member: File) -> tuple[bool, bool, bool, int]:
             files = self._reach.loaded_by(member)
             uses_cuda = any(self._artifact.cuda[file].uses_cuda for file in files)
             faults = sum(self._faults[file] for file in files)
-            return self._has_gpus and not uses_cuda, not self._works(member), faults
+            lacks = not self._lacking.isdisjoint(files)
+            return self._has_gpus and not uses_cuda, not self._works(member), lacks, faults
 
         if family[0] not in self._picked:
             self._picked[family[0]] = min(family, key=distance)

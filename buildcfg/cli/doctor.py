@@ -6,7 +6,7 @@ import click
 
 from buildcfg.api.diagnosis import Diagnosis, doctor
 from buildcfg.cli.options import profile_options
-from buildcfg.cli.output import complain, wants_colour, write_atomically
+from buildcfg.cli.output import complain, wants_colour, write_result
 from buildcfg.cli.reporting import finish, jobs_option, progress_bar, verdict_options
 from buildcfg.profile import Profile, to_toml
 from buildcfg.report import machine as report
@@ -45,16 +45,16 @@ def command(
     with progress_bar() as advance:
         diagnosis = doctor(paths, profile, root=root, jobs=jobs, progress=advance)
     if save is not None:
-        _save(diagnosis, save)
+        _save(diagnosis, save, [*profile.files, *paths])
     if form == "text":
         click.echo(report.as_text(diagnosis.host, wants_colour(sys.stdout), whole), nl=False)
     machine = report.as_data(diagnosis.host) if form == "json" else None
     finish(diagnosis.verdict, form, strict, whole, {"machine": machine})
 
 
-def _save(diagnosis: Diagnosis, path: str) -> None:
+def _save(diagnosis: Diagnosis, path: str, inputs: list[str]) -> None:
     saved = diagnosis.profile()
-    write_atomically(path, to_toml(saved))
+    write_result(path, to_toml(saved), inputs)
     keys = {"cuda.driver": saved.driver, "cuda.gpus": saved.gpus} if not saved.driverless else {}
     if unset := [key for key, value in (keys | {"system.glibc": saved.glibc}).items() if not value]:
         message = f"{path} leaves out {' and '.join(unset)}, which no file here shows"

@@ -94,7 +94,11 @@ class Python:
         paths = [f"{each}/bin/{python}" for each in prefixes]
         paths += [f"{prefix}/bin/python3", f"{prefix}/bin/python"]
         files = map(self._tree.find, paths)
-        return next((file for file in files if file and file.binary.kind == "program"), None)
+        found = next((file for file in files if file and file.binary.kind == "program"), None)
+        if not found or self._loader.environment.is_machine or found.argument or found.binary.rpath:
+            return found
+        # Away from a machine, a Python that is not among the files counts only for its RPATH.
+        return None
 
     def _required_by(self, package: Owner) -> list[Owner]:
         """The packages that it requires, however indirectly, and that are there."""

@@ -37,6 +37,8 @@ class Artifact:
         self.tree = FileTree(inputs, root)
         self.loader = Loader(self.tree, environment)
         self.python = Python(self.loader)
+        self.is_on_a_system = environment.is_machine
+        """Whether the search is a machine's or an image's, which has all that there is."""
         self.packages = inputs.packages
         self.linker = linker
         """The profile's linker, after asking it where the profile gave a path."""
@@ -106,7 +108,12 @@ class Artifact:
     @cached_property
     def reach(self) -> Reach:
         links = [*self.links, *((user.file, link) for user, link in self._parts)]
-        return Reach(self.given, [(u, link.file) for u, link in links if link.file], self.python)
+        return Reach(
+            self.given,
+            [(u, link.file) for u, link in links if link.file],
+            self.python,
+            self.tree.root,
+        )
 
     @cached_property
     def conflicts(self) -> Conflicts:

@@ -73,10 +73,11 @@ def find_conflicts(files: list[File], folders: Iterable[str], tree: FileTree) ->
     """For the packages that own these files or lie in these folders, and those they require."""
     owners = (file.owner for file in files)
     named = dict.fromkeys(owner for owner in owners if isinstance(owner, Distribution))
-    for folder in folders:
-        tree.installed.places_above(f"{folder}/")
+    inside = tuple(f"{folder}/" for folder in folders)
+    for folder in inside:
+        tree.installed.places_above(folder)
         for place in list(tree.installed.places.values()):
-            if f"{place.folder}/".startswith(f"{folder}/"):
+            if f"{place.folder}/".startswith(folder):
                 named |= dict.fromkeys(map(place.installer_of, place.packages))
     packages = [each for each in named if each.place.is_environment]
     direct = {package: list(own_dependencies(package)) for package in packages}
@@ -84,11 +85,13 @@ def find_conflicts(files: list[File], folders: Iterable[str], tree: FileTree) ->
     everyone = [*packages, *(each for each in required if isinstance(each, Distribution))]
     everyone = list(dict.fromkeys(each.place.installer_of(each) for each in everyone))
     places = dict.fromkeys(package.place for package in everyone)
+    # Part of an image may be checked before it is given its Python.
+    whole = (p for p in places if not tree.root or f"{p.prefix}/".startswith(inside))
     machine = next((file.binary.machine for file in files), "")
     return Conflicts(
         everyone,
         [each for found in direct.values() for each in found],
-        [lost for place in places if (lost := _lost_interpreter(place))],
+        [lost for place in whole if (lost := _lost_interpreter(place))],
         {path: reason for place in places for path, reason in place.problems.items()},
         list(_shared(everyone, tree)),
         list(_gone(everyone, tree)),
@@ -134,7 +137,8 @@ def _gone(packages: list[Distribution], tree: FileTree) -> Iterator[Gone]:
 
 def _lost_interpreter(place: Place) -> tuple[str, str] | None:
     python = f"{place.prefix}/bin/python"
-    if place.kind == "conda" or not place.prefix or place.tree.resolve(python):
+    is_link = place.prefix and "python" in place.tree.names_in(f"{place.prefix}/bin")
+    if place.kind == "conda" or not is_link or place.tree.resolve(python):
         return None
     home = re.search(r"(?m)^home *= *(.*\S)", place.read(f"{place.prefix}/pyvenv.cfg"))
     return (python, home[1]) if home else None

@@ -13,7 +13,13 @@ from buildcfg.facts.containers import (
     capabilities_named,
 )
 from buildcfg.facts.drivers import Driver, DriverRange
-from buildcfg.facts.libraries import DriverLibrary, driver_libraries, driver_library, stem
+from buildcfg.facts.libraries import (
+    DriverLibrary,
+    driver_libraries,
+    driver_library,
+    is_nvidias_own,
+    stem,
+)
 from buildcfg.facts.symbols import LIBCUDA, NVML
 from buildcfg.loader import NOWHERE, Candidate, File, Loaded, Process
 from buildcfg.needs.artifact import Artifact
@@ -182,6 +188,14 @@ class Host:
         linked = set(self.artifact.files)
         return {file: required for file, required in files.items() if file and file not in linked}
 
+    def can_link_libcuda(self, driver: DriverCopy) -> bool:
+        folders = (
+            driver.folder,
+            *self.machine.link_folders,
+            *self.machine.environment.default_folders,
+        )
+        return any(self.artifact.tree.resolve(f"{each}/libcuda.so") for each in folders if each)
+
     def real_path(self, location: str) -> str:
         return self.artifact.tree.resolve(location) or location
 
@@ -223,7 +237,15 @@ class Host:
                         driver_libraries()[stem(name)],
                         self._opened(name, user, process),
                     )
-                    is_wanted = bool(wanted.intersection(library.capabilities[:1]))
+                    # NVIDIA's profilers look for every interface that they could trace.
+                    is_incidental = is_nvidias_own(user.file.library_name) and name not in (
+                        LIBCUDA,
+                        NVML,
+                        *linked,
+                    )
+                    is_wanted = not is_incidental and not wanted.isdisjoint(
+                        library.capabilities[:1]
+                    )
                     yield Request(
                         library,
                         name,
@@ -231,7 +253,7 @@ class Host:
                         is_wanted or (name in linked and reach.cannot_avoid(user.file, name)),
                         copy,
                         user,
-                        not copy and reach.of(user.file) != "required",
+                        not copy and (is_incidental or reach.of(user.file) != "required"),
                     )
 
     def _opened_at_run_time(self, file: File) -> list[str]:

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Literal
 
-from buildcfg.facts.libraries import stem
+from buildcfg.facts.libraries import is_nvidias_own, stem
 from buildcfg.loader import File
 from buildcfg.loader.python import Python, is_in_python_package, module_name
-from buildcfg.needs.families import families, without_variant
+from buildcfg.needs.families import common_name, families
 from buildcfg.sources.import_statements import Import
 from buildcfg.sources.installed import canonical
 from buildcfg.sources.python_code import Owner
@@ -23,15 +23,19 @@ Kind = Literal["required", "alternative", "optional"]
 
 # MKL picks its layers and kernels itself.
 _PLUGIN_NAME = re.compile(r"plugin|provider|backend|^libmkl_(?!rt)", re.IGNORECASE)
+# The distribution's packages have no records here, and keep their plugins in folders of their own.
+_SYSTEM_PLUGIN = re.compile(
+    r"(?!.*-packages/)(/usr)?/lib(64|exec)?/([^/]*-linux-gnu/)?(?![^/]*-linux-gnu/)([^/]+/|libthread_db)"
+)
 _MOST_FOLLOWED = 30
 
 
 class Reach:
     def __init__(
-        self, given: Sequence[File], uses: Iterable[tuple[File, File]], python: Python
+        self, given: Sequence[File], uses: Iterable[tuple[File, File]], python: Python, root: str
     ) -> None:
         """`uses` pairs each file with each library that it links or opens."""
-        self._python = python
+        self._python, self._root = python, root
         self._users: dict[File, dict[File, None]] = defaultdict(dict)
         self._used: dict[File, dict[File, None]] = defaultdict(dict)
         for user, library in uses:
@@ -57,6 +61,16 @@ class Reach:
 
         families = self.families_of(file) if self.of(file) == "alternative" else ()
         return self.of(file) == "required" or any(all(map(links_it, each)) for each in families)
+
+    def gpu_back_ends(self, file: File) -> list[File]:
+        """Those of the files that load this one through which a package uses the GPU."""
+        # NVIDIA's packages hold more libraries than any one program uses.
+        loaders = (each for each in self.loaders_of(file) if not is_nvidias_own(each.library_name))
+        return list(filter(_has_gpu_code, loaders))
+
+    def is_only_way_to_the_gpu(self, back_end: File) -> bool:
+        files = filter(_has_gpu_code, self._files_of[back_end.owner])
+        return not any(self.of(file) == "required" for file in files)
 
     def is_imported(self, file: File) -> bool:
         """Whether an extension module is this file, or loads it."""
@@ -110,12 +124,17 @@ class Reach:
         package = file.owner
         if not file.argument:
             return False
-        if _is_named(file) or not file.binary.is_linked:
+        if _is_named(file) or file.binary.is_link_input or file.binary.kind == "foreign":
             return True
+        # Slim images and conda ship Tk without the X libraries, on purpose.
+        if module_name(file) == "_tkinter" or (
+            package and package.name == "tk" and not file.package
+        ):
+            return False
         if not package:
-            # Slim images ship this module of the standard library without Tk, on purpose.
-            is_tk = module_name(file) == "_tkinter"
-            return not is_tk and not (self._users[file] and _is_plain_library(file))
+            is_whole_system = file.argument.rstrip("/") == self._root
+            is_plugin = is_whole_system and _SYSTEM_PLUGIN.match(file.location)
+            return not (_is_plain_library(file) and (self._users[file] or is_plugin))
         if module := module_name(file):
             return bool(self._family(file)) or not self.is_guarded(package, module)
         if self._is_offered(file, package):
@@ -129,7 +148,7 @@ class Reach:
             is_public = file.package and re.search(r"/lib(64)?/lib[^/]*$", file.location)
             if (
                 is_public
-                or file.binary.kind == "program"
+                or file.binary.kind != "library"
                 or f"R_init_{name}" in file.binary.exports
             ):
                 return True
@@ -140,8 +159,7 @@ class Reach:
         code = self._python.code(package)
         if not code.is_known:
             return is_in_python_package(file)
-        bare = re.sub(r"[-_.\d]+$", "", stem(without_variant(file.name)))
-        return code.names(bare if self._family(file) else name)
+        return code.names(common_name(family) if (family := self._family(file)) else name)
 
     def _find_host(self, package: Owner) -> bool:
         """Whether the package has a file that could open its others as plugins."""
@@ -190,6 +208,13 @@ def _closure(file: File, edges: dict[File, dict[File, None]]) -> list[File]:
         found += [other for other in edges[each] if other not in seen]
         seen.update(edges[each])
     return found
+
+
+def _has_gpu_code(file: File) -> bool:
+    binary = file.binary
+    return binary.is_linked and (
+        bool(binary.device_code.units) or any(map(is_nvidias_own, binary.needed))
+    )
 
 
 def _is_named(file: File) -> bool:

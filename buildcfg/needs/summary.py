@@ -30,6 +30,8 @@ class Floor(NamedTuple):
 @dataclass(frozen=True)
 class Requirements:
     files: dict[File, CudaUse]
+    deciding: frozenset[File]
+    """Without the optional files and the alternatives that set no floor."""
     unreadable: tuple[Unreadable, ...]
     skipped: tuple[Unreadable, ...]
     needs: Needs
@@ -66,6 +68,14 @@ class Requirements:
         return impossible + others
 
     @property
+    def driver_floor_files(self) -> list[File]:
+        """All that need the newest driver."""
+        floors = [
+            (n.drivers and general_release(n.drivers.oldest), n.file) for n in self.driver_needs
+        ]
+        return [file for floor, file in floors if floor == floors[0][0]]
+
+    @property
     def toolkits(self) -> list[str]:
         """`12.4`, or `12` where nothing shows the minor release."""
         exact = {runtime.releases[0] for runtime in self.runtimes if len(runtime.releases) == 1}
@@ -74,11 +84,13 @@ class Requirements:
 
     @property
     def driver_needed(self) -> list[str]:
-        return sorted({name for cuda in self.files.values() for name in cuda.driver_needed})
+        uses = (cuda for file, cuda in self.files.items() if file in self.deciding)
+        return sorted({name for cuda in uses for name in cuda.driver_needed})
 
     @property
     def driver_opened(self) -> list[str]:
-        opened = {name for cuda in self.files.values() for name in cuda.driver_opened}
+        uses = self.files.values()
+        opened = {name for cuda in uses for name in (*cuda.driver_opened, *cuda.driver_needed)}
         return sorted(opened.difference(self.driver_needed))
 
     def best_status(self, sm: int) -> Status:
@@ -88,7 +100,7 @@ class Requirements:
 def summarise(artifact: Artifact, with_archives: bool = False) -> Requirements:
     # Archives beside libraries are for other people's builds, and do not decide where this runs.
     running = [file for file in artifact.files if not file.binary.is_link_input or with_archives]
-    running = running or artifact.files
+    running = [file for file in running if _counts(file, artifact)] or artifact.files
     needs = artifact.needs.of_files(set(running))
     own = [file for file in running if file.argument]
     codes = [file.binary.device_code for file in own]
@@ -98,6 +110,7 @@ def summarise(artifact: Artifact, with_archives: bool = False) -> Requirements:
     in_use = [numerics for numerics in artifact.numerics if not numerics.is_unused]
     return Requirements(
         files={file: artifact.cuda[file] for file in artifact.given},
+        deciding=frozenset(running),
         unreadable=(*artifact.unreadable, *artifact.tree.unreadable),
         skipped=tuple(artifact.skipped),
         needs=needs,
@@ -114,6 +127,27 @@ def summarise(artifact: Artifact, with_archives: bool = False) -> Requirements:
         or _distinct(n.openmp for n in artifact.numerics),
         external=tuple(artifact.external),
     )
+
+
+def _counts(file: File, artifact: Artifact) -> bool:
+    """Of the files that use CUDA, only those set a floor whose fault would be an error."""
+    reach, cuda = artifact.reach, artifact.cuda
+    if not cuda[file].uses_cuda or reach.of(file) == "required":
+        return True
+    if reach.of(file) == "optional":
+        return bool(file.package) or any(
+            map(reach.is_only_way_to_the_gpu, reach.gpu_back_ends(file))
+        )
+
+    def demands(member: File) -> tuple[bool, bool, tuple[Version, ...]]:
+        files = reach.loaded_by(member)
+        lacks = any(each.other_release and each.user in files for each in artifact.missing)
+        releases = sorted(
+            (r.releases[0] for each in files for r in cuda[each].runtimes), reverse=True
+        )
+        return not any(cuda[each].uses_cuda for each in files), lacks, tuple(releases[:1])
+
+    return any(file in reach.loaded_by(min(each, key=demands)) for each in reach.families_of(file))
 
 
 def _distinct(groups: Iterable[tuple[Provider, ...]]) -> tuple[Provider, ...]:

@@ -1,7 +1,7 @@
 """What an artifact requires, as text or JSON."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -45,6 +45,7 @@ def _rows(needs: Requirements) -> Iterator[tuple[str, str]]:
         first = needs.driver_needs[0]
         floor = f"{needs.driver_floor} or newer" if needs.drivers else "none works"
         yield "driver", f"{floor}, set by {cause_of(first)} in {first.file.path}"
+        yield "", _set_by_packages(needs.driver_floor_files)
         for need in needs.driver_needs if needs.drivers else ():
             if gaps := (~need.drivers & DriverRange.between(needs.drivers.oldest)):
                 yield "", f"but not {gaps}, because of {cause_of(need)} in {need.file.path}"
@@ -66,6 +67,7 @@ def _rows(needs: Requirements) -> Iterator[tuple[str, str]]:
                 else f"{family}_{dotted(floor_set.version)}"
             )
             yield label, f"{version}, set by {floor_set.evidence} in {floor_set.path}"
+            yield "", _set_by_packages(floor_set.files)
     yield "BLAS", _providers(needs.blas, blas.TITLES)
     yield "OpenMP", _providers(needs.openmp, openmp.TITLES)
     external = (n for n in needs.external if n not in GLIBC_LIBRARIES and not driver_library(n))
@@ -77,12 +79,42 @@ def _rows(needs: Requirements) -> Iterator[tuple[str, str]]:
         yield "not read", f"{each.path}: {each.reason}"
 
 
+def _packages(files: Iterable[File]) -> list[tuple[str, str]]:
+    owners = (file.owner for file in files)
+    return sorted({(owner.name, owner.version) for owner in owners if owner})
+
+
+def _set_by_packages(files: Sequence[File]) -> str:
+    """One wheel or conda package need not be told its own name."""
+    names = [" ".join(package) for package in _packages(files)]
+    if not names or (len(names) == 1 and all(file.package for file in files)):
+        return ""
+    return f"needed by {', '.join(names)}"
+
+
+def _cause_data(evidence: str, path: str, files: Iterable[File]) -> dict[str, Any]:
+    packages = [{"name": name, "version": version} for name, version in _packages(files)]
+    return {"evidence": evidence, "path": path, "packages": packages}
+
+
+def _cpu_floor_files(needs: Requirements) -> list[File]:
+    floor = needs.cpu
+    if not floor or not floor.set_by:
+        return []
+    own = ((file, needs.needs.cpu.of_files({file}).floor()) for file in needs.deciding)
+    return [
+        floor.set_by.file,
+        *(f for f, each in own if each and each.set_by and each.cpu == floor.cpu),
+    ]
+
+
 def _cpu_rows(needs: Requirements) -> Iterator[tuple[str, str]]:
     if "aarch64" in needs.machines:
         yield "CPU", "not known for aarch64, whose instructions are not read"
     if floor := needs.cpu:
         cause = floor.set_by and f", set by {floor.set_by.features[0]} in {floor.set_by.file.path}"
         yield "CPU", f"{floor.cpu or 'no known CPU has all that it needs'}{cause or ''}"
+        yield "", _set_by_packages(_cpu_floor_files(needs))
         for each in floor.unsure[:3]:
             yield "", f"or perhaps {each.title}, for {each.features[0]} in {each.file.path}"
 
@@ -155,13 +187,13 @@ def _sizes(needs: Requirements, paint: Painter) -> Iterator[str]:
 def as_json(needs: Requirements) -> str:
     floors = needs.floors
     reasons = {
-        family.lower(): {"evidence": floor.evidence, "path": floor.path}
+        family.lower(): _cause_data(floor.evidence, floor.path, floor.files)
         for family, floor in floors.items()
     }
     for need in needs.driver_needs[:1]:
-        reasons["driver"] = {"evidence": cause_of(need), "path": need.file.path}
+        reasons["driver"] = _cause_data(cause_of(need), need.file.path, needs.driver_floor_files)
     if needs.cpu and (cause := needs.cpu.set_by):
-        reasons["cpu"] = {"evidence": cause.features[0], "path": cause.file.path}
+        reasons["cpu"] = _cause_data(cause.features[0], cause.file.path, _cpu_floor_files(needs))
     document = {
         "version": 1,
         "files": [_file_data(file, cuda) for file, cuda in needs.files.items()],

@@ -1,6 +1,10 @@
+import shlex
+
 from buildcfg.facts.containers import CAPABILITIES_VARIABLE, origin_of
 from buildcfg.facts.libraries import driver_libraries
 from buildcfg.facts.symbols import LIBCUDA
+from buildcfg.findings import Owner
+from buildcfg.needs.host import Host
 from buildcfg.rules import RUNNING, Context, Facts, Harm, Kind, Outcome, Rule, Symptom
 
 _ABSENT = "is not on the library path, and {reason:reason}"
@@ -16,12 +20,19 @@ NOT_MOUNTED = Kind(
     "the files disagree: only its value before the container started counts]",
     user_fix="{setup:get_driver}",
 )
+NO_LINK_NAME = Kind(
+    "no-link-name",
+    "is absent, and {package} links with -lcuda when it compiles its first kernel",
+    user_fix="Upgrade {package}, or make the link in a folder of your own: "
+    "`ln -s {target} DIR/libcuda.so`, then `export LIBRARY_PATH=DIR`.",
+)
 
 
 def check(context: Context) -> Facts:
     if not (host := context.host):
         return
     machine = host.machine
+    yield from _for_triton(host)
     for request in (request for request in host.requests if not request.copy):
         elsewhere = next(host.alternatives(request), None)
         outcome: Outcome = "error" if request.is_required else "warning"
@@ -45,6 +56,21 @@ def check(context: Context) -> Facts:
                 variable=machine.capabilities_variable if is_claimed else None,
                 setup=host.setup(has_no_driver=not host.capabilities),
             )
+
+
+def _for_triton(host: Host) -> Facts:
+    """Containers get libcuda.so.1, and often not the name without a version that linkers want."""
+    artifact = host.artifact
+    for package in (each for each in artifact.conflicts.packages if each.name.endswith("triton")):
+        driver, code = host.find(LIBCUDA), artifact.python.code(package)
+        # Later releases link the file by its whole name.
+        if driver and not host.can_link_libcuda(driver) and not code.holds(rb"= \[.libcuda\.so\.1"):
+            yield NO_LINK_NAME.fact(
+                "error" if host.is_asked_for_cuda else "warning",
+                "libcuda.so",
+                package=package.name,
+                target=shlex.quote(driver.path),
+            )._replace(owner=Owner(package.name, package.version))
 
 
 _STEMS = "|".join(name for name in driver_libraries() if name not in ("libcuda", "libnvidia-ml"))

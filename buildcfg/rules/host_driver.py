@@ -1,4 +1,4 @@
-from buildcfg.facts.drivers import DriverRange
+from buildcfg.facts.drivers import JETPACK_6, DriverRange
 from buildcfg.facts.symbols import LIBCUDA
 from buildcfg.facts.tables import dotted
 from buildcfg.facts.toolkits import runtime_floor
@@ -28,7 +28,9 @@ def _wrong_copy(name: str, message: str) -> Kind:
         f"{message}; it wins through {{found_by}}",
         user_fix="[{swap:swap}][Take {folder} off the library path. No other copy is here. "
         "{setup:get_driver}][If the driver was just updated, ask the admin to reboot or reload "
-        "the module {stale_module}.][ If the {runtime} image holds this copy, rebuild it without.]",
+        "the module {stale_module}.][Ask the admin to install the libraries of driver "
+        "{newer_driver}, to match the module.]"
+        "[ If the {runtime} image holds this copy, rebuild it without.]",
     )
 
 
@@ -196,7 +198,10 @@ def _wrong(kind: Kind, host: Host, request: Request, copy: DriverCopy, **evidenc
     elif host.is_stub(copy) or copy.is_compat:
         evidence |= {"folder": copy.folder, "setup": host.setup(has_no_driver=not module)}
     else:
-        evidence |= {"stale_module": module, "runtime": host.machine.runtime}
+        # A reboot loads the newest module, so it cannot help libraries that are older.
+        is_older = copy.version and module and copy.version < module
+        evidence |= {"newer_driver" if is_older else "stale_module": module}
+        evidence |= {"runtime": host.machine.runtime}
     return kind.error(
         copy.path, found_by=copy.found_by, version=copy.version, module=module, **evidence
     )
@@ -246,6 +251,8 @@ def _against_profile(host: Host, profile: Profile) -> Facts:
             yield HIDDEN_DRIVER.undecided(MACHINE)
         return
     driver, too_old = host.target.drivers.oldest, {"driver": host.driver, "rebuild": "toolkit"}
+    if promised and host.driver and promised.oldest.branch == JETPACK_6:
+        driver = host.driver
     if promised and driver < promised.oldest:
         yield TOO_OLD.error(MACHINE, range=promised, drivers=promised, **too_old)
     elif promised and host.driver and driver not in promised and host.driver not in promised:

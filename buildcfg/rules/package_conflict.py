@@ -59,7 +59,9 @@ def check(context: Context) -> Facts:
     artifact = context.artifact
     conflicts = artifact.conflicts
     for python, home in conflicts.lost_interpreters if context.host else ():
-        yield NO_INTERPRETER.error(python, home=home)
+        # An image may be given that Python when it starts.
+        is_live = context.host and context.host.machine.root == "/"
+        yield NO_INTERPRETER.fact("error" if is_live else "warning", python, home=home)
     yield from (_two_owners(shared, artifact) for shared in conflicts.shared)
     yield from (_gone(gone, artifact) for gone in conflicts.gone)
     for unmet in conflicts.unmet:

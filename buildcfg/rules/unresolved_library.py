@@ -3,14 +3,26 @@ import re
 import shlex
 from collections import defaultdict
 
-from buildcfg.facts.libraries import GLIBC_LIBRARIES, stem, without_hash
+from buildcfg.facts.libraries import GLIBC_LIBRARIES, without_hash
 from buildcfg.facts.toolkits import release_span, releases_with_library
 from buildcfg.loader import File
-from buildcfg.loader.python import is_in_python_package, module_name
-from buildcfg.needs.artifact import Artifact
+from buildcfg.loader.python import is_in_python_package
+from buildcfg.needs.expected import can_do_without, may_be_loaded, should_be_installed
 from buildcfg.needs.missing import Missing
 from buildcfg.needs.mixed_copies import foreign_cudnn_parts
-from buildcfg.rules import BUILDING, RUNNING, Context, Fact, Facts, Harm, Kind, Rule, Symptom
+from buildcfg.needs.starting import has_musl
+from buildcfg.rules import (
+    BUILDING,
+    RUNNING,
+    Context,
+    Fact,
+    Facts,
+    Harm,
+    Kind,
+    Outcome,
+    Rule,
+    Symptom,
+)
 from buildcfg.sources.installed import Distribution
 
 _NOT_FOUND = "[needs {library}{is_linked:silent}][opens {library} by name{is_part:silent}], which "
@@ -110,16 +122,17 @@ def check(context: Context) -> Facts:
 
 
 def _of_file(user: File, lacks: list[Missing], context: Context) -> Facts:
-    """On a machine every library must be found. Otherwise only those that the files should hold."""
+    """On a machine or in an image every library must be found; else, those that should be there."""
     artifact, package = context.artifact, user.owner
     is_installed = isinstance(package, Distribution) and package.place.is_environment
+    is_whole = artifact.is_on_a_system
     parts, unused, shipped = [], [], {}
     for missing in lacks:
         name, copy = missing.name, missing.copy
         if missing.dangling:
             link, target = missing.dangling
             yield DANGLING_LINK.error(user, library=name, link=link, target=target)
-        elif copy and (context.host or is_installed):
+        elif copy and (is_whole or is_installed):
             yield from _off_the_path(missing, copy, context)
         elif copy:
             if bool(user.package) == bool(copy.package) and not missing.is_part:
@@ -128,8 +141,8 @@ def _of_file(user: File, lacks: list[Missing], context: Context) -> Facts:
             parts.append(name)
         elif missing.other_release:
             yield _other_release(missing, *missing.other_release)
-        elif context.host or (is_installed and _should_be_installed(missing, artifact)):
-            if is_installed and _can_do_without(missing, context):
+        elif is_whole or (is_installed and should_be_installed(missing, artifact)):
+            if is_installed and can_do_without(missing, artifact, bool(context.target.sms)):
                 unused.append(name)
             else:
                 yield _missing(missing, context)
@@ -141,7 +154,7 @@ def _of_file(user: File, lacks: list[Missing], context: Context) -> Facts:
     if parts:
         major = parts[0].partition(".so.")[2]
         product = {"libcud": f"cuDNN {major}", "libmkl": "MKL"}.get(parts[0][:6], "NVRTC")
-        report = MISSING_PART.error if context.host or is_installed else MISSING_PART.warning
+        report = MISSING_PART.error if is_whole or is_installed else MISSING_PART.warning
         yield report(user, library=parts[0], libraries=parts, product=product)
     if unused and package:
         yield UNUSED_MODULE.warning(user, libraries=unused, package=package.name)
@@ -152,29 +165,31 @@ def _of_file(user: File, lacks: list[Missing], context: Context) -> Facts:
 def _missing(missing: Missing, context: Context) -> Fact:
     user, name = missing.user, missing.name
     if context.host and name in GLIBC_LIBRARIES and not context.host.machine.glibc:
-        return NO_GLIBC.error(user, library=name, is_linked=True)
+        # On a system with musl, the rule `machine` says so.
+        outcome: Outcome = "note" if has_musl(context.artifact, user.binary.machine) else "error"
+        return NO_GLIBC.fact(outcome, user, library=name, is_linked=True)
     return MISSING.error(
         user,
         library=name,
         is_linked=True,
         cuda=release_span(releases) if (releases := releases_with_library(name)) else None,
         is_in_a_package=bool(user.package),
-        on_this_machine=bool(context.host),
-        holder=None if context.host else "environment",
+        on_this_machine=context.artifact.is_on_a_system,
+        holder=None if context.artifact.is_on_a_system else "environment",
     )
 
 
 def _off_the_path(missing: Missing, copy: File, context: Context) -> Facts:
     artifact, user, package = context.artifact, missing.user, missing.user.owner
     facts = {"library": missing.name, "is_linked": not missing.is_part, "is_part": missing.is_part}
-    if not context.host:
+    if not artifact.is_on_a_system:
         is_related = package and copy.owner in (package, *artifact.python.required_by(package))
         if not is_related or missing.is_on_every_system:
             return
     if (
         user.binary.kind == "library"
         and is_in_python_package(user)
-        and _may_be_loaded(missing, copy, artifact)
+        and may_be_loaded(missing, copy, artifact)
     ):
         yield LOADED_BY_PYTHON.warning(user, copy=copy.path, **facts)
     elif copy.package:
@@ -183,41 +198,6 @@ def _off_the_path(missing: Missing, copy: File, context: Context) -> Facts:
         holder = copy.owner and f"{copy.owner.name} {copy.owner.version}"
         folder = posixpath.dirname(copy.location)
         yield OFF_THE_PATH.error(user, copy=copy.path, holder=holder, folder=folder, **facts)
-
-
-def _may_be_loaded(missing: Missing, copy: File, artifact: Artifact) -> bool:
-    """Whether the package might load the copy first, in a way that its sources do not show."""
-    package = missing.user.owner
-    if not package or missing.is_part or not artifact.python.code(package).is_known:
-        return True
-    loaders = artifact.reach.loaders_of(copy)
-    others = set(filter(module_name, loaders)).difference(artifact.reach.loaders_of(missing.user))
-    return any(module.owner is package for module in others)
-
-
-def _should_be_installed(missing: Missing, artifact: Artifact) -> bool:
-    """A wheel holds the copies that it has renamed, and conda all but what the system supplies."""
-    package = missing.user.owner
-    is_conda = package and package.kind == "conda" and not missing.may_be_the_systems
-    is_renamed = without_hash(missing.name) != missing.name
-    return bool(is_conda) or is_renamed or artifact.conflicts.should_hold(missing)
-
-
-def _can_do_without(missing: Missing, context: Context) -> bool:
-    """Whether this is a module for a feature that its package leaves to the user to complete."""
-    artifact, package, module = context.artifact, missing.user.owner, module_name(missing.user)
-    if not package or not module or artifact.reach.is_imported_at_start(package, module):
-        return False
-    if package.kind == "conda":
-        lacking = {each.user for each in artifact.missing}
-        modules = (file for file in artifact.given if file.owner is package and module_name(file))
-        is_complete = all(each.package is not package for each in artifact.conflicts.unmet)
-        has_others = not lacking.issuperset(modules)
-        return is_complete and has_others and artifact.reach.is_never_imported(package, module)
-    # CuPy looks for each library itself, when its module is first used.
-    code = artifact.python.code(package)
-    is_essential = context.target.sms and releases_with_library(missing.name)
-    return not is_essential and code.loads_libraries and code.names(stem(missing.name))
 
 
 def _other_release(missing: Missing, holder: Distribution, instead: str) -> Fact:

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +16,10 @@ SITE_FOLDERS = ("site-packages", "dist-packages")
 
 _MAX_BYTES = 32 << 20
 # Most files of an environment are sources and data, which need no owner.
-_NEVER_BINARY = (".py", ".pyc", ".pyi", ".h", ".hpp", ".html", ".txt", ".json", ".png", ".js")
+_MAY_BE_CODE = re.compile(
+    r"(?!include/|share/(terminfo|zoneinfo|doc|man)/|lib/terminfo/)"
+    r"(.*(\.so|bin/|libexec/)|(.*/)?[^/.]+(\.(a|o|node|bin|exe|out|fatbin|cubin|ptx|[\d.]+))?$)"
+)
 
 
 class Tree(Protocol):
@@ -83,18 +86,18 @@ class Distribution:
         """The recorded files that may be libraries or programs, or links to them."""
         if self.kind == "conda":
             return self._conda[1]
-        return [self._absolute(row[0]) for row in self._rows(lacking=_NEVER_BINARY)]
+        return [self._absolute(row[0]) for row in self._rows(_may_be_code)]
 
     def sources(self) -> list[str]:
         if self.kind == "conda":
             names = _conda_list(self.place.read(self.record), "files")
         else:
-            names = [row[0] for row in self._rows(lacking=(".pyc",))]
+            names = [row[0] for row in self._rows(lambda name: name.endswith(".py"))]
         return [self._absolute(name) for name in names if name.endswith(".py")]
 
     def recorded_content(self, path: str) -> tuple[str, int] | None:
         """The hash and size that a wheel records for one of its files."""
-        rows = self._rows(lacking=_NEVER_BINARY) if self.kind == "wheel" else ()
+        rows = self._rows(_may_be_code) if self.kind == "wheel" else ()
         for name, digest, size in rows:
             if self._absolute(name) == path and size.isdecimal():
                 return digest, int(size)
@@ -125,12 +128,12 @@ class Distribution:
     def _headers(self, name: str) -> list[str]:
         return re.findall(rf"(?im)^{name}:[ \t]*(.*\S)", self._metadata)
 
-    def _rows(self, lacking: tuple[str, ...]) -> Iterator[list[str]]:
+    def _rows(self, is_wanted: Callable[[str], bool]) -> Iterator[list[str]]:
         import csv
 
         try:
             for row in csv.reader(self.place.read(f"{self.record}/RECORD").splitlines()):
-                if row and not row[0].endswith(lacking):
+                if row and is_wanted(row[0]):
                     yield [*row, "", ""][:3]
         except csv.Error as error:
             self.place.problems[f"{self.record}/RECORD"] = str(error)
@@ -143,8 +146,12 @@ class Distribution:
         except ValueError:
             self.place.problems[self.record] = "it is not the JSON that conda writes"
             return (), []
-        binaries = [self._absolute(name) for name in files if not name.endswith(_NEVER_BINARY)]
+        binaries = [self._absolute(name) for name in files if _may_be_code(name)]
         return tuple(depends), binaries
+
+
+def _may_be_code(name: str) -> bool:
+    return not name.endswith((".py", ".pyc", ".h")) and bool(_MAY_BE_CODE.match(name))
 
 
 def _conda_list(text: str, key: str) -> list[str]:

@@ -58,6 +58,9 @@ class PythonCode:
                 return True
         return False
 
+    def holds(self, pattern: bytes) -> bool:
+        return any(re.search(pattern, text) for _, text in self._sources())
+
     def imports(self, top_level: str) -> bool:
         word = top_level.encode()
         statement = re.compile(rb"\s*(import|from) +%s\b" % re.escape(word))

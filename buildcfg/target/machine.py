@@ -53,6 +53,8 @@ class Machine:
     closed_devices: tuple[str, ...]
     """Those that this user may not read and write."""
     environment: Environment
+    link_folders: tuple[str, ...]
+    """Where the variables send a linker that is run here."""
     cache_problem: str | None
     unknown_settings: tuple[str, ...] = ()
     """The variables and commands in an image's scripts that only running them would settle."""
@@ -91,6 +93,7 @@ def read_machine(root: str, variables: Mapping[str, str], are_all: bool = False)
     shows_module = module or devices or platform != "linux" or disk.exists("/proc/driver/nvidia")
     page = re.search(r"KernelPageSize: +(4|16|64) kB", disk.text("/proc/self/smaps"))
     flags = disk.settings("/proc/cpuinfo", ":").get("flags")
+    triton = variables.get("TRITON_LIBCUDA_PATH", "")
     return Machine(
         root=disk.tree.root or "/",
         arch=arch,
@@ -109,6 +112,7 @@ def read_machine(root: str, variables: Mapping[str, str], are_all: bool = False)
         devices=tuple(devices) if nodes else None,
         closed_devices=tuple(node for node in devices if not disk.may_use(node)),
         environment=environment,
+        link_folders=tuple(f"{variables.get('LIBRARY_PATH', '')}:{triton}".split(":")),
         cache_problem=cache_problem,
         unknown_settings=unknown,
     )

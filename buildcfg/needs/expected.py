@@ -1,0 +1,43 @@
+"""What a package expects of a library that the loader does not find for it."""
+
+from buildcfg.facts.libraries import stem, without_hash
+from buildcfg.facts.toolkits import releases_with_library
+from buildcfg.loader import File
+from buildcfg.loader.python import module_name
+from buildcfg.needs.artifact import Artifact
+from buildcfg.needs.missing import Missing
+
+
+def may_be_loaded(missing: Missing, copy: File, artifact: Artifact) -> bool:
+    """Whether the package might load the copy first, in a way that its sources do not show."""
+    package = missing.user.owner
+    if not package or missing.is_part or not artifact.python.code(package).is_known:
+        return True
+    loaders = artifact.reach.loaders_of(copy)
+    others = set(filter(module_name, loaders)).difference(artifact.reach.loaders_of(missing.user))
+    return any(module.owner is package for module in others)
+
+
+def should_be_installed(missing: Missing, artifact: Artifact) -> bool:
+    """A wheel holds the copies that it has renamed, and conda all but what the system supplies."""
+    package = missing.user.owner
+    is_conda = package and package.kind == "conda" and not missing.may_be_the_systems
+    is_renamed = without_hash(missing.name) != missing.name
+    return bool(is_conda) or is_renamed or artifact.conflicts.should_hold(missing)
+
+
+def can_do_without(missing: Missing, artifact: Artifact, has_gpu: bool) -> bool:
+    """Whether this is a module for a feature that its package leaves to the user to complete."""
+    package, module = missing.user.owner, module_name(missing.user)
+    if not package or not module or artifact.reach.is_imported_at_start(package, module):
+        return False
+    if package.kind == "conda":
+        lacking = {each.user for each in artifact.missing}
+        modules = (file for file in artifact.given if file.owner is package and module_name(file))
+        is_complete = all(each.package is not package for each in artifact.conflicts.unmet)
+        has_others = not lacking.issuperset(modules)
+        return is_complete and has_others and artifact.reach.is_never_imported(package, module)
+    # CuPy looks for each library itself, when its module is first used.
+    code = artifact.python.code(package)
+    is_essential = has_gpu and releases_with_library(missing.name)
+    return not is_essential and code.loads_libraries and code.names(stem(missing.name))
