@@ -17,7 +17,7 @@ class Cause(NamedTuple):
 
 def is_from_linker(context: str) -> bool:
     # lld and mold use the loader's words.
-    return bool(re.search(r"referenceto|(?<!lookup)error:undefined", context))
+    return bool(re.search(r"referenceto|ld:error:undefined", context))
 
 
 def cause_of(symbol: str, context: str = "") -> Cause | None:
