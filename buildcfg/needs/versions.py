@@ -8,6 +8,7 @@ from typing import NamedTuple
 from buildcfg.facts.libraries import GLIBC_ABI_VERSIONS, GLIBC_LIBRARIES
 from buildcfg.facts.tables import Version, parse_version
 from buildcfg.loader import File
+from buildcfg.loader.libc import needs_musl
 
 _RELR = "GLIBC_ABI_DT_RELR"
 
@@ -23,8 +24,8 @@ class VersionNeed(NamedTuple):
 
 
 def version_needs(file: File) -> list[VersionNeed]:
-    """Newest first within each family. glibc's own files need nothing."""
-    if file.library_name in GLIBC_LIBRARIES:
+    """Newest first within each family. glibc's own files, and those for musl, need nothing."""
+    if file.library_name in GLIBC_LIBRARIES or needs_musl(file.binary):
         return []
     needs = [
         VersionNeed(*known, need.version, need.library, symbols)

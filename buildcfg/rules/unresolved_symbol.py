@@ -93,8 +93,8 @@ CXX_ABI = Kind(
     "cxx-abi",
     _IMPORTS + "as it was built with {abi:cxx_abi}, but {library}[ of {library_package}] was built "
     "with {library_abi:cxx_abi}",
-    "Rebuild it with {library_abi:cxx_flag}, or use a build of {library} that has its ABI.",
-    "Install a build of it for the C++ ABI of {library}, or build it with {library_abi:cxx_flag}.",
+    "Rebuild it with {library_abi:cxx_flag}, or use a build of that library with its ABI.",
+    "Install a build of it for the C++ ABI of that library, or build it with {library_abi:cxx_flag}.",
     varies=("symbols",),
 )
 TWO_CXX_LIBRARIES = Kind(
