@@ -1,19 +1,22 @@
 """The imports that a process leaves unbound, and the libraries that were meant to define them."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, product
 from os.path import commonprefix
 
 from buildcfg.elf.records import UNVERSIONED
 from buildcfg.elf.symbols import symbol_key
-from buildcfg.facts.libraries import is_system_library, is_system_symbol
+from buildcfg.facts.libraries import is_system_library, is_system_symbol, stem
 from buildcfg.facts.symbols import LIBCUDA, NVML, library_of
 from buildcfg.loader import File, Link, Loaded, MissingSymbols, Process, SymbolResolver
 from buildcfg.loader.libc import needs_musl
+from buildcfg.needs.processes import is_python_extension
 from buildcfg.vendors import openmp
 
 _FEW = 8
-_PYTHONS = ("Py", "_Py")
+PYTHON_PREFIXES = ("Py", "_Py")
+_LLVM_RUNTIME = ("libc++", "libc++abi")
 # Longer than the `_ZN` and the length with which any two C++ names may begin.
 _SHORTEST_FAMILY = 5
 
@@ -25,12 +28,13 @@ def unbound_imports(
     if not (found := list(symbols.missing(process))):
         return
     has_its_program = process.root.binary.kind == "program" or bool(process.interpreter)
+    knows_python = process.root.binary.kind == "program" or _is_imported_by_its_python(process)
     has_openmp = any(map(openmp.named, process.not_found))
     linked = {link.name for each in process.loaded for link in each.links}
 
     def comes_from_outside(name: str) -> bool:
         return (
-            (name.startswith(_PYTHONS) and process.root.binary.kind != "program")
+            (name.startswith(PYTHON_PREFIXES) and not knows_python)
             or (has_openmp and name.startswith(openmp.SYMBOL_PREFIXES))
             or library_of(name) in linked
             or (is_system_symbol(name) and not (is_machine and has_its_program))
@@ -44,6 +48,17 @@ def unbound_imports(
             yield missing._replace(names=tuple(sorted(names)))
 
 
+def _is_imported_by_its_python(process: Process) -> bool:
+    """Python passes over a module whose name has the tag of another release."""
+    if not process.interpreter or not is_python_extension(process.root):
+        return False
+    release = re.fullmatch(r"python3\.(\d+t?)", process.interpreter.name)
+    tag = re.search(r"\.cpython-3(\w+)-", process.root.name)
+    place = f"/{process.interpreter.name}/" in process.root.location
+    suits = release and place and (not tag or tag[1] == release[1])
+    return bool(suits) and any("Py_Initialize" in file.binary.exports for file in process.at_start)
+
+
 def has_unseen_library(process: Process) -> bool:
     """Whether a library that was not found might define any name."""
     return needs_musl(process.root.binary) or not all(map(_is_well_known, process.not_found))
@@ -51,7 +66,8 @@ def has_unseen_library(process: Process) -> bool:
 
 def _is_well_known(name: str) -> bool:
     """A library whose symbols can be told by their names."""
-    return is_system_library(name) or bool(openmp.named(name)) or name in (LIBCUDA, NVML)
+    is_a_runtime = is_system_library(name) or stem(name) in _LLVM_RUNTIME or openmp.named(name)
+    return bool(is_a_runtime) or name in (LIBCUDA, NVML)
 
 
 def own_links(user: Loaded) -> list[Link]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from buildcfg.facts.libraries import glibc_of_manylinux
 from buildcfg.loader import File, Process
 from buildcfg.loader.libc import GLIBC_INTERPRETERS, is_system_path, needs_glibc, needs_musl
 from buildcfg.needs.artifact import Artifact
@@ -23,11 +22,13 @@ def has_musl(artifact: Artifact, arch: str) -> bool:
     return artifact.tree.resolve(f"/lib/ld-musl-{arch}.so.1") is not None
 
 
-def is_packaged_for_glibc(file: File) -> bool:
-    package = file.package
-    return bool(
-        package and (package.kind == "conda" or any(map(glibc_of_manylinux, package.platforms)))
-    )
+def is_whole_system(artifact: Artifact) -> bool:
+    """Whether the files lie in a machine or an image, whose own loaders then decide."""
+    return artifact.loader.environment.is_machine
+
+
+def has_glibc(artifact: Artifact) -> bool:
+    return is_whole_system(artifact) and bool(artifact.loader.environment.systems.glibc)
 
 
 def with_another_libc(process: Process) -> Iterator[File]:

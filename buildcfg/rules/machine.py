@@ -96,21 +96,21 @@ def _c_library(files: list[File], context: Context) -> Facts:
 
 
 def _lacks_its_libc(file: File, context: Context) -> bool:
-    artifact, binary, has_glibc = context.artifact, file.binary, bool(context.target.glibc)
+    artifact, binary = context.artifact, file.binary
+    if not starting.is_whole_system(artifact):
+        # A wheel's tag is for package-claim to judge.
+        is_conda = file.package and file.package.kind == "conda"
+        return bool(context.target.glibc or is_conda) and needs_musl(binary)
     if not needs_musl(binary):
-        is_musl_system = (
-            context.host and not has_glibc and starting.has_musl(artifact, binary.machine)
-        )
-        return bool(is_musl_system) and needs_glibc(binary)
-    if not context.host:
-        return has_glibc or starting.is_packaged_for_glibc(file)
+        lacks_glibc = needs_glibc(binary) and not starting.has_glibc(artifact)
+        return lacks_glibc and starting.has_musl(artifact, binary.machine)
     if binary.interpreter:
         return not starting.find_interpreter(file, artifact)
     return not starting.has_musl(artifact, binary.machine)
 
 
 def _interpreter(program: File, context: Context) -> Facts:
-    if starting.has_usual_interpreter(program) and not (context.host and context.target.glibc):
+    if starting.has_usual_interpreter(program) and not starting.has_glibc(context.artifact):
         # A system with no glibc at all is reported as that.
         return
     named = {
@@ -118,7 +118,7 @@ def _interpreter(program: File, context: Context) -> Facts:
         "usual": GLIBC_INTERPRETERS[program.binary.machine],
     }
     found = starting.find_interpreter(program, context.artifact)
-    if context.host:
+    if starting.is_whole_system(context.artifact):
         if not found:
             yield MISSING_INTERPRETER.error(program, **named)
     elif not found:

@@ -6,7 +6,7 @@ from buildcfg.loader import File, Link, Loaded, Process, unmet_versions
 from buildcfg.needs.copies import winner
 from buildcfg.needs.host import Host
 from buildcfg.needs.mixed_copies import races
-from buildcfg.needs.starting import stray_libc
+from buildcfg.needs.starting import is_whole_system, stray_libc
 from buildcfg.needs.versions import VersionNeed, above, symbols_of, version_needs
 from buildcfg.rules import (
     BUILDING,
@@ -157,11 +157,9 @@ def _undefined_by_their_library(context: Context) -> Facts:
                 versions = sorted(need.version for need in needs)
                 yield _undefined(versions, link, user, process, context)
         if stray := stray_libc(process):
-            # Each machine has another loader, but this one may have the copy's own.
-            is_sure = (
-                not context.host and context.target.glibc and not context.target.is_one_machine
-            )
-            report = STRAY_LIBC.error if is_sure else STRAY_LIBC.warning
+            # Machines differ in their loaders, but one system may have the copy's own.
+            is_one = is_whole_system(context.artifact) or context.target.is_one_machine
+            report = STRAY_LIBC.error if context.target.glibc and not is_one else STRAY_LIBC.warning
             yield report(process.root, copy=stray[0].path, found_by=stray[1])
 
 

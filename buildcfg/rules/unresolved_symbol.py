@@ -5,6 +5,7 @@ from buildcfg.facts.libraries import is_system_library
 from buildcfg.loader import Link, Loaded, MissingSymbols, Process, unmet_versions
 from buildcfg.needs.copies import package_of, winner
 from buildcfg.needs.imports import (
+    PYTHON_PREFIXES,
     has_unseen_library,
     lacks_a_whole_api,
     likely_sources,
@@ -14,6 +15,7 @@ from buildcfg.needs.imports import (
 from buildcfg.needs.mixed_copies import races
 from buildcfg.needs.processes import is_python_extension
 from buildcfg.needs.runtimes import second_cxx_libraries
+from buildcfg.needs.starting import is_whole_system
 from buildcfg.rules import (
     BUILDING,
     RUNNING,
@@ -81,6 +83,13 @@ UNLINKED_BLAS = Kind(
     "Reinstall it from a build that links a BLAS. Until then, name one in LD_PRELOAD.",
     varies=("symbols",),
 )
+OTHER_PYTHON = Kind(
+    "other-python",
+    _IMPORTS + "not defined by {python}, so it was built for another release of Python",
+    "Rebuild it with the headers of this Python.",
+    "Reinstall it with this Python, so that it is built or chosen for this release.",
+    varies=("symbols",),
+)
 NO_DEVICE_LINK = Kind(
     "no-device-link",
     _IMPORTS + "so its relocatable device code (-rdc=true) never went through a device link",
@@ -94,7 +103,7 @@ CXX_ABI = Kind(
     _IMPORTS + "as it was built with {abi:cxx_abi}, but {library}[ of {library_package}] was built "
     "with {library_abi:cxx_abi}",
     "Rebuild it with {library_abi:cxx_flag}, or use a build of that library with its ABI.",
-    "Install a build of it for the C++ ABI of that library, or build it with {library_abi:cxx_flag}.",
+    "Install a build of it with that library's ABI, or build it with {library_abi:cxx_flag}.",
     varies=("symbols",),
 )
 TWO_CXX_LIBRARIES = Kind(
@@ -120,7 +129,7 @@ def check(context: Context) -> Facts:
     for process in processes:
         # MKL's layers lean on each other, and are no entry points.
         if blas.named(process.root.library_name) != "mkl":
-            for missing in unbound_imports(process, artifact.symbols, bool(context.host)):
+            for missing in unbound_imports(process, artifact.symbols, is_whole_system(artifact)):
                 yield from _by_cause(missing, process, context)
     for odd, usual in second_cxx_libraries(processes):
         yield TWO_CXX_LIBRARIES.warning(
@@ -144,7 +153,7 @@ def _by_cause(missing: MissingSymbols, process: Process, context: Context) -> Fa
         # A version that the library lacks altogether is for symbol-version to report.
         if missing.need in needs and link.file and link.file.binary.exports.versions:
             return
-    for explain in (_no_device_link, _wrong_copy, _cxx_abi, _unlinked_blas, _other):
+    for explain in (_no_device_link, _other_python, _wrong_copy, _cxx_abi, _unlinked_blas, _other):
         if missing.names and (fact := explain(missing, process, context)):
             yield fact
             explained = set(fact.evidence["symbols"])
@@ -156,6 +165,16 @@ def _no_device_link(missing: MissingSymbols, process: Process, context: Context)
     if not names or missing.defined_by:
         return None
     return NO_DEVICE_LINK.error(missing.user.file, symbols=names)
+
+
+def _other_python(missing: MissingSymbols, process: Process, context: Context) -> Fact | None:
+    names = [name for name in missing.names if name.startswith(PYTHON_PREFIXES)]
+    is_a_librarys = any(
+        not file.name.startswith(("python", "libpython")) for file in missing.defined_by
+    )
+    if not (names and process.interpreter) or is_a_librarys or has_unseen_library(process):
+        return None
+    return OTHER_PYTHON.error(missing.user.file, symbols=names, python=process.interpreter.path)
 
 
 def _wrong_copy(missing: MissingSymbols, process: Process, context: Context) -> Fact | None:
@@ -279,11 +298,11 @@ RULE = Rule(
     harm=Harm.STOPS_LOADING,
     summary="A symbol that the loader would not find, with its cause",
     explanation="Two copies of a library can share a name and differ in their symbols, and the "
-    "first on the search path wins. The rule also knows a file built for another release of a "
-    "library or another C++ ABI, calls of a BLAS that is not linked, and relocatable device code "
-    "with no device link. Two C++ libraries in one process are a warning, since their symbols "
-    "mix. Symbols that an external library, the Python interpreter or a checked program could "
-    "supply are not reported.",
+    "first on the search path wins. The rule also knows a file that was built for another release "
+    "of a library or of Python, or for another C++ ABI; calls of a BLAS that is not linked; and "
+    "relocatable device code with no device link. Two C++ libraries in one process are a warning, "
+    "since their symbols mix. Symbols that an external library, an unknown Python or a checked "
+    "program could supply are not reported.",
     builder_fix="Use the release of the library that the file was linked against.",
     user_fix="Install the release of the library that the file was built against.",
     check=check,

@@ -85,9 +85,9 @@ def test_a_musl_library_where_glibc_is_promised(musl):
         verify(plugin, "--glibc", "2.28"),
         verify(app),
         Report("doctor", app),
-        verify(wheel(MANYLINUX, {"p/p.so": plugin})),
     ):
         assert kinds(report) == {("machine", "needs-musl")}
+    assert verify(wheel(MANYLINUX, {"p/p.so": plugin})).errors == {"package-claim"}
     for report in (verify(plugin), verify(wheel(MUSLLINUX, {"p/p.so": plugin}))):
         assert not report.findings and report.unsettled == {"machine"}
 

@@ -94,6 +94,16 @@ def test_a_library_built_with_libcxx_is_another_abi():
     assert "-stdlib=libc++" in only(verify(user))["fix"]
 
 
+def test_a_user_built_with_libcxx_is_another_abi():
+    api = cxx_library("libapi.so", "int f(const std::string &) { return 0; }")
+    source = "namespace std { inline namespace __1 { template <class> struct basic_string; } }"
+    source += "int f(const std::basic_string<char> *); int u = f(0);"
+    libcxx = library("libc++.so.1", defines=["_ZNSt3__16locale7classicEv"])
+    user = library("libuser.so", "-nostdlib", api, libcxx, HERE, source=source, language="c++")
+    assert "undefined symbol" in real_error(user)
+    assert "built with libc++, but" in verify(user).says("unresolved-symbol")
+
+
 def test_a_function_that_is_gone_is_no_abi_mismatch_though_another_library_has_the_old_abi():
     old = cxx_library(
         "libold.so", "namespace old { int g(const std::string &) { return 0; } }", abi=0
@@ -192,6 +202,17 @@ def test_an_extension_built_for_another_torch():
     assert "`c10::check(long)`" in found["message"] and "libtorch_cpu" not in found["message"]
     assert found["evidence"]["symbols"] == ["_ZN3c105checkEl"]
     assert "torch 2.9.0" in found["fix"]
+
+
+def test_an_extension_built_for_another_python():
+    source = f"{OPENER}\nvoid Py_Initialize(void) {{}}"
+    python = compile_to(f"env/bin/{PYTHON}", source, "-ldl", "-rdynamic")
+    extension = library(SITE / "ext.abi3.so", imports=["Py_Initialize", "PyType_GetNewer"])
+    unused = library(SITE / "ext.cpython-38-x86_64-linux-gnu.so", imports=["_PyGen_Send"])
+    installed("ext", "1.0", extension, unused)
+    assert "undefined symbol: PyType_GetNewer" in real_error(extension, opener=python)
+    found = only(Report("doctor", "env"))
+    assert (found["kind"], found["evidence"]["symbols"]) == ("other-python", ["PyType_GetNewer"])
 
 
 @pytest.fixture
