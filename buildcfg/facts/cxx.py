@@ -18,6 +18,7 @@ _SIGNS: dict[Abi, tuple[bytes, ...]] = {
     "new": (b"cxx11",),
     "libc++": (b"St3__1",),
 }
+_LONGEST, _MOST_REFERENCES = 2000, 32
 _TAG = "B5cxx11"
 # How each of libstdc++'s ABIs mangles std::string.
 _STRINGS: dict[Abi, str] = {
@@ -30,8 +31,11 @@ _OLD = re.compile(r"\bstd::(string|basic_string|list|basic_[io]?stringstream)\b"
 
 
 def demangle(name: str) -> str:
-    """The name as C++ spells it. Any other name is returned as it is."""
+    """The name as C++ spells it. Any other name, or a huge one, is returned as it is."""
     if not name.startswith("_Z") or not name.isascii():
+        return name
+    # Each reference back to an earlier part can double the result, and the parser recurses.
+    if len(name) > _LONGEST or len(re.findall(r"[ST][0-9A-Z]*_", name)) > _MOST_REFERENCES:
         return name
     import pydemumble
 

@@ -116,8 +116,9 @@ def test_a_function_that_is_gone_is_no_abi_mismatch_though_another_library_has_t
     assert [Path(path).name for path in found["evidence"]["libraries"]] == ["libapi.so"]
 
 
-def test_names_that_are_not_cxx_or_are_damaged_stay_as_they_are():
-    for name in ("dgemm_", "_Z", "_ZN9999x", "_Z\xff3foo", "_ZN" + "1a" * 5000):
+def test_names_that_are_not_cxx_or_are_damaged_or_huge_stay_as_they_are():
+    doubling = "_Z1f1aIiE" + "".join(f"S_IS{at}_S{at}_E" for at in "0123456789ABCDEFGHIJKLMNOP")
+    for name in ("dgemm_", "_Z", "_ZN9999x", "_Z\xff3foo", "_Z1f" + "P" * 99999 + "i", doubling):
         assert demangle(name) == name
         assert all(twin != name for _, twin in twins(name))
 
