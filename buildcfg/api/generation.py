@@ -28,7 +28,7 @@ def generate_with_warnings(profile: Profile, format: str = "cmake") -> Generated
     warnings = [f"[{finding.rule}] {finding.message}. {finding.fix}" for finding in plan.warnings]
     if format == "env" and (promises := beyond_env(plan)):
         warnings.append(
-            f"variables alone cannot give {', '.join(promises)}. Generate flags.cmake too, "
-            "and export its full path as CMAKE_TOOLCHAIN_FILE."
+            f"variables alone cannot give {', '.join(promises)}. Start the build with "
+            "buildcfg run, or export the full path of flags.cmake as CMAKE_TOOLCHAIN_FILE."
         )
     return Generated(FORMATS[format](plan), warnings)

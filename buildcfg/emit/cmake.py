@@ -67,8 +67,7 @@ def _parts(plan: Plan) -> Iterator[str]:
     scripts = guard_files(plan)
     # verify needs no project, and the path of a project file belongs to one machine.
     texts = {"profile": to_toml(replace(plan.profile, project=None)), **scripts, **_sources(plan)}
-    # The first digest tells whether a build folder can be kept. The second names the guard's
-    # folder, so that any change to the profile or to the guard links everything again.
+    # The first digest tells whether a build folder can be kept. The second follows any change.
     decided = [(name, decision.text) for name, decision in plan.decisions.made()]
     pinned = [(each.name, each.value) for each in plan.settings if "cmake" in each.formats]
     kept_gpus = [each.path for each in plan.profile.waivers if each.rule == "gpu-coverage"]
@@ -107,13 +106,7 @@ def _facts(plan: Plan) -> dict[str, str]:
         facts["mkl_follows_libgomp"] = dotted(mkl.MKL_FOLLOWS_LIBGOMP.version)
         facts["mkl_loads_locally"] = dotted(mkl.MKL_LOADS_LOCALLY.version)
     if cpu := decisions.cpu.value:
-        beyond = ["-march=.*", "-mcpu=.*", *cpus.flags_beyond(cpu)]
-        if cpu.arch == "x86_64" and cpu.level != cpus.LEVELS[-1]:
-            beyond += ["-mavx512.*", "-mavx10.*", "-mamx.*"]
         facts["ways_to_name_cpu"] = ";".join(cpus.compiler_flags(cpu))
-        facts["flags_beyond_cpu"] = f"^({'|'.join(beyond)})$"
-        within = cpus.march_values_within(cpu)
-        facts["flags_within_cpu"] = ";".join(f"-march={name}" for name in within)
     return facts
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from shlex import quote
 
 from buildcfg.emit.rendering import template_text
+from buildcfg.facts import cpus
 from buildcfg.plan import Plan
 from buildcfg.plan.guard import link_rules, other_blas_prefixes, static_libraries
 from buildcfg.profile import Waiver
@@ -30,6 +31,17 @@ def _table(plan: Plan) -> Iterator[str]:
         action = " ".join([rule.action, *map(quote, rule.arguments)])
         yield f"    {' | '.join(rule.patterns)})\n      {action} ;;"
     yield "  esac\n}"
+
+    if cpu := plan.decisions.cpu.value:
+        within = [f"-march={name}" for name in cpus.march_values_within(cpu)]
+        within += [way.split()[0] for way in cpus.compiler_flags(cpu)]
+        beyond = ["-march=*", "-mcpu=*", *cpus.flags_beyond(cpu)]
+        if cpu.level != cpus.LEVELS[-1]:
+            beyond += ["-mavx512*", "-mavx10*", "-mamx*"]
+        yield "\nexceeds_cpu() { # FLAG\n  case $1 in"
+        yield f"    {' | '.join(dict.fromkeys(within))}) return 1 ;;"
+        yield f"    {' | '.join(beyond)}) return 0 ;;"
+        yield "  esac\n  return 1\n}"
 
     yield "\nis_waived() { # RULE PATH\n  case $1:/$2 in"
     yield from (f"    {_waiver_pattern(waiver)}) return 0 ;;" for waiver in plan.profile.waivers)
@@ -57,6 +69,7 @@ def _values(plan: Plan) -> dict[str, str]:
         # nvcc's name for LZ4.
         "compression": "speed" if decisions.compression.value else "",
         "cudart": decisions.cudart.value or "",
+        "openmp": decisions.openmp.value or "",
         "cpu": decisions.cpu.text if decisions.cpu.value else "",
         "other_blas_functions": f"({'|'.join(other_blas_prefixes(decisions))})_",
         "static_libraries": " ".join(static_libraries(decisions)),

@@ -41,6 +41,13 @@ def link_rules(plan: Plan) -> Iterator[LinkRule]:
         key = "cuda.driverless" if decisions.libcuda.value == "lazy" else "cuda.driver"
         yield LinkRule(("cuda.", "cuda.so"), "swap", ("cuda", key))
         yield LinkRule(("nvidia-ml.", "nvidia-ml.so"), "swap", ("nvidia-ml", "cuda.nvml"))
+    elif decisions.cuda.value == "off":
+        way_out = "Turn the project's CUDA off, name a toolkit"
+        yield LinkRule(
+            _any_kind("cuda", "nvidia-ml", "cudart", "cudart_static", "cublas", "nvrtc", "cudnn"),
+            "refuse",
+            ("toolkit-mismatch", "cuda.version is none", way_out),
+        )
     yield from _linkages(plan)
     if "own-blas" not in plan.quirks:
         yield from _blas(decisions)

@@ -27,6 +27,23 @@ function(buildcfg_check_build_folder)
     return()
   endif()
 
+  # For a new compiler CMake would empty the cache, and go on without this file.
+  foreach(
+    language
+    IN
+    ITEMS C CXX CUDA Fortran HIP ASM
+  )
+    buildcfg_compiler_path(path "$CACHE{CMAKE_${language}_COMPILER}")
+    set(known "${_BUILDCFG_COMPILER_${language}}")
+    if(path AND known MATCHES "^([^;]+)" AND NOT path IN_LIST known)
+      message(
+        FATAL_ERROR
+        "buildcfg: this build folder was made with ${CMAKE_MATCH_1}. For ${path}, "
+        "CMake would empty the cache and lose the profile. ${fresh}"
+      )
+    endif()
+  endforeach()
+
   # CMake keeps a build folder's first toolchain file, and says nothing of a later one.
   foreach(named IN ITEMS "$CACHE{CMAKE_TOOLCHAIN_FILE}" "$ENV{CMAKE_TOOLCHAIN_FILE}")
     buildcfg_toolchain_path(path "${named}")
@@ -86,32 +103,24 @@ function(buildcfg_come_back_after_project)
   endif()
 endfunction()
 
-# For a new compiler, CMake empties the cache and configures again, keeping only the entries that
-# an internal property lists. This adds the ones that lead back to the profile.
-function(buildcfg_survive_new_compiler)
-  get_property(kept GLOBAL PROPERTY __CMAKE_DELETE_CACHE_CHANGE_VARS_)
-  set(
-    names
-    CMAKE_PROJECT_INCLUDE_BEFORE
-    CMAKE_PROJECT_INCLUDE
-    CMAKE_PROJECT_TOP_LEVEL_INCLUDES
-    CMAKE_TOOLCHAIN_FILE
-    BUILDCFG_VERIFY
-    BUILDCFG_EXECUTABLE
-    BUILDCFG_BLAS_ROOT
-    BUILDCFG_OPENMP_ROOT
-    CUDAToolkit_ROOT
-  )
-  foreach(name IN LISTS names)
-    if(kept AND NOT name IN_LIST kept AND "$CACHE{${name}}" MATCHES "^[^;]+$")
-      set_property(
-        GLOBAL
-        APPEND
-        PROPERTY __CMAKE_DELETE_CACHE_CHANGE_VARS_ ${name} "$CACHE{${name}}"
-      )
-    endif()
-  endforeach()
+# Sets `result` to the full path of the compiler that a cache entry or a variable names.
+function(buildcfg_compiler_path result value)
+  string(REGEX REPLACE ";.*" "" name "${value}")
+  get_filename_component(path "${name}" PROGRAM)
+  set(${result} "${path}" PARENT_SCOPE)
+endfunction()
 
+# Notes the compilers and toolchain files of this build folder, for buildcfg_check_build_folder.
+function(buildcfg_remember_build_folder)
+  foreach(
+    language
+    IN
+    ITEMS C CXX CUDA Fortran HIP ASM
+  )
+    buildcfg_compiler_path(cached "$CACHE{CMAKE_${language}_COMPILER}")
+    buildcfg_compiler_path(used "${CMAKE_${language}_COMPILER}")
+    set(_BUILDCFG_COMPILER_${language} "${used};${cached}" CACHE INTERNAL "This folder's compiler")
+  endforeach()
   if(NOT _BUILDCFG_WAS_CONFIGURED)
     buildcfg_toolchain_path(cached "$CACHE{CMAKE_TOOLCHAIN_FILE}")
     buildcfg_toolchain_path(exported "$ENV{CMAKE_TOOLCHAIN_FILE}")

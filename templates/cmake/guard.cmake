@@ -1,7 +1,7 @@
 # The guard's folder: its scripts, the shims that lead to it, and the link folder lib/.
 
 function(buildcfg_make_folder)
-  set(folder "${CMAKE_BINARY_DIR}/CMakeFiles/buildcfg-${_buildcfg_digest}")
+  set(folder "${CMAKE_BINARY_DIR}/CMakeFiles/buildcfg-${_buildcfg_settings_digest}")
   if(BUILDCFG_FOLDER)
     set(folder "${BUILDCFG_FOLDER}")
   endif()
@@ -13,6 +13,7 @@ function(buildcfg_make_folder)
     )
   endif()
   buildcfg_set(folder "${folder}")
+  buildcfg_set(digest ${_buildcfg_digest})
   foreach(
     name
     IN

@@ -31,16 +31,19 @@ function(buildcfg_guard_project)
   buildcfg_guard_directory("${CMAKE_SOURCE_DIR}" OFF)
   buildcfg_get(targets)
   if(COMMAND buildcfg_find_project_cpu_flags)
-    buildcfg_find_project_cpu_flags(${targets})
+    buildcfg_find_project_cpu_flags()
   endif()
   if(COMMAND buildcfg_keep_stubs_out)
     buildcfg_check_toolkits_in_use()
     buildcfg_keep_stubs_out(${targets})
   endif()
   buildcfg_write_found()
-  buildcfg_survive_new_compiler()
+  buildcfg_remember_build_folder()
   buildcfg_get(verifier)
-  if(targets AND (verifier OR _buildcfg_can_stop_a_link OR DEFINED BUILDCFG_GPUS))
+  if(
+    targets
+    AND (verifier OR _buildcfg_can_stop_a_link OR DEFINED BUILDCFG_GPUS OR DEFINED BUILDCFG_CPU)
+  )
     buildcfg_add_check(${targets})
   endif()
 endfunction()
@@ -95,7 +98,7 @@ function(buildcfg_put_first scope name property launcher)
 endfunction()
 
 function(buildcfg_guard_target target custom is_optional)
-  buildcfg_get(folder verifier)
+  buildcfg_get(folder verifier digest)
   get_target_property(type ${target} TYPE)
   # What a project exports must not name the build folder.
   get_target_property(libraries ${target} INTERFACE_LINK_LIBRARIES)
@@ -126,7 +129,8 @@ function(buildcfg_guard_target target custom is_optional)
   endif()
   set(guard "/bin/sh \"${folder}/guard.sh\"")
   buildcfg_put_first(TARGET ${target} RULE_LAUNCH_COMPILE "${guard} compile-<LANGUAGE>")
-  buildcfg_put_first(TARGET ${target} RULE_LAUNCH_LINK "${guard} ${mode}")
+  # The digest makes any change to the profile link the target again.
+  buildcfg_put_first(TARGET ${target} RULE_LAUNCH_LINK "${guard} ${mode}:${digest}")
   buildcfg_append(targets ${target})
   get_target_property(excluded ${target} EXCLUDE_FROM_ALL)
   if(NOT excluded AND NOT is_optional)
@@ -149,8 +153,8 @@ function(buildcfg_add_check)
     set(arguments make "${folder}/targets")
   endif()
   # The check runs again when a target's link changes. Each link also passes the guard itself.
-  buildcfg_get(verifier)
-  set(links "${CMAKE_EXE_LINKER_FLAGS} ${CMAKE_SHARED_LINKER_FLAGS}")
+  buildcfg_get(verifier digest)
+  set(links "${digest} ${CMAKE_EXE_LINKER_FLAGS} ${CMAKE_SHARED_LINKER_FLAGS}")
   foreach(target IN LISTS ARGN)
     foreach(property IN ITEMS LINK_LIBRARIES LINK_OPTIONS LINK_FLAGS)
       get_target_property(value ${target} ${property})
@@ -158,7 +162,11 @@ function(buildcfg_add_check)
     endforeach()
   endforeach()
   buildcfg_write("${folder}/links" "${links}")
+  set(subject "commands")
   if(verifier)
+    set(subject "prebuilt link inputs and the commands")
+  endif()
+  if(verifier OR DEFINED BUILDCFG_CPU)
     file(REMOVE "${folder}/checked")
   endif()
   add_custom_command(
@@ -166,7 +174,7 @@ function(buildcfg_add_check)
     COMMAND /bin/sh "${folder}/check.sh" ${arguments}
     COMMAND "${CMAKE_COMMAND}" -E touch "${folder}/checked"
     DEPENDS "${folder}/links"
-    COMMENT "Checking the prebuilt link inputs against the profile"
+    COMMENT "Checking the ${subject} against the profile"
     WORKING_DIRECTORY "${CMAKE_BINARY_DIR}"
     VERBATIM
   )

@@ -12,10 +12,18 @@ rm -f "$folder/link-commands" "$folder/used/"*
 
 # Reads commands, and gives each link to the guard as a response file, so that no shell runs them.
 check_links() {
-  sed -n -E '/guard\.sh" (link|verify) /{ s/.*guard\.sh" (link|verify) //; s/ && .*//; p; }' | while IFS= read -r link; do
+  sed -n -E '/guard\.sh" (link|verify):/{ s/.*guard\.sh" (link|verify):[0-9a-f]* //; s/ && .*//; p; }' | while IFS= read -r link; do
     printf '%s\n' "$link" >"$folder/link.rsp"
     /bin/sh "$folder/guard.sh" check "@$folder/link.rsp" || exit
   done
+}
+
+# Tells the guard of the machine flags that each of the compile commands in a file has.
+find_common_cpu_flags() {
+  for flag in $(head -n 1 "$1" | grep -Eo ' -m[a-z][-+=.a-z0-9_]*' | sort -u); do
+    case ";$project_cpu_flags;" in *";$flag;"*) continue ;; esac
+    sed 's/$/ /' "$1" | grep -qvF " $flag " || printf '%s\n' "project_cpu_flags=\$project_cpu_flags';$flag'"
+  done >"$folder/common_cpu_flags.sh"
 }
 
 gpu_command='[/ "]nvcc(_wrapper)?"? |\.cu\.o|--cuda-gpu-arch|-arch=sm_'
@@ -23,13 +31,17 @@ if [ "$1" = ninja ]; then
   "$2" -f "$3" -t commands >"$folder/commands" || exit
   check_links <"$folder/commands" || exit
   grep -Eq "$gpu_command" "$folder/commands" && builds_gpu_code=yes
-  rm -f "$folder/commands"
+  grep -E 'guard\.sh" compile-(C|CXX|Fortran) ' "$folder/commands" >"$folder/compiles"
 else
+  : >"$folder/compiles"
   while IFS= read -r target; do
     [ ! -f "$target/link.txt" ] || (cd "$target/../.." && check_links <"$target/link.txt") || exit
     grep -Eqs "$gpu_command" "$target/build.make" "$target/flags.make" && builds_gpu_code=yes
+    grep -Es '^(C|CXX|Fortran)_FLAGS =' "$target/flags.make" >>"$folder/compiles"
   done <"$2"
 fi
+[ -z "$cpu_flags" ] || find_common_cpu_flags "$folder/compiles"
+rm -f "$folder/commands" "$folder/compiles"
 
 [ -z "$builds_gpu_code" ] || printf '%s\n' "GPU code${gpus:+ for $gpus}" >"$record/used/gpu"
 uses=$(cat "$record/used/"* 2>/dev/null | sort -u | sed '$!s/$/; /' | tr -d '\n')

@@ -5,9 +5,16 @@ fit_toolkit() {
   for word; do
     case $previous$word in
       -I | -isystem | -L) previous=$word && continue ;;
-      -I*) prefer -I "${word#-I}" cuda_runtime_api.h "$toolkit_include" ;;
-      -isystem*) prefer -isystem "${word#-isystem}" cuda_runtime_api.h "$toolkit_include" ;;
-      -L*) prefer -L "${word#-L}" libcudart.so "$toolkit_library" ;;
+      -I* | -isystem*)
+        other=${word#-I} && other=${other#-isystem} && other=${other#=}
+        # gcc searches every -I folder before a system one, which the profile's may be already.
+        if gives_way "$other" cuda_runtime_api.h "$toolkit_include"; then
+          [ "$toolkit_include" = /usr/include ] || keep -isystem "$toolkit_include" -isystem "$other"
+          previous=''
+          continue
+        fi
+        ;;
+      -L*) gives_way "${word#-L}" libcudart.so "$toolkit_library" && keep "-L$toolkit_library" ;;
       "$seen_nvcc")
         if [ "$tool" = nvcc ] && [ "$word" != "$nvcc" ]; then
           case $word in */guarded-nvcc/nvcc) ;; *)
@@ -24,11 +31,10 @@ fit_toolkit() {
   done
 }
 
-prefer() { # OPTION FOLDER FILE OWN-FOLDER
-  if [ -n "$4" ] && in_other_toolkit "${2#=}" "$3"; then
-    say "toolkit$1" "$4 is searched before ${2#=}, which belongs to another CUDA toolkit."
-    if [ "$1" = -isystem ]; then keep "$1" "$4"; else keep "$1$4"; fi
-  fi
+gives_way() { # FOLDER FILE OWN-FOLDER
+  [ -n "$3" ] && in_other_toolkit "$1" "$2" || return
+  say "toolkit-$2" "$3 is searched before $1, which belongs to another CUDA toolkit."
+  return 0
 }
 
 # Notes the targets in the value of one option, such as arch=compute_80,code=[sm_80,compute_80].
@@ -41,7 +47,8 @@ note_targets() {
       lto_*) asked_real="$asked_real ${target#lto_}" lto=yes ;;
     esac
     case $target in *_*[0-9][af]) special=yes ;; *) ordinary=yes ;; esac
-    asked="$asked $target"
+    case $target in *_*) target=sm_${target#*_} ;; esac
+    case "$asked," in *" $target,"*) ;; *) asked="${asked:+$asked,} $target" ;; esac
   done
 }
 
@@ -66,6 +73,7 @@ read_gpus() {
       # With -gencode, nvcc wants this asked for target by target.
       -dlto | --dlink-time-opt) [ -n "$sources" ] && lto=both && continue ;;
       -ptx | --ptx | -cubin | --cubin | -optix-ir | --optix-ir | -ltoir | --ltoir) one_target=yes ;;
+      *.ptx | *.cubin) [ "$word" = "$output" ] || one_target=yes ;;
     esac
     keep "$word"
   done
@@ -132,7 +140,7 @@ has_own_gpus() {
 fit_gpus() {
   original=$words asked='' asked_real='' special='' ordinary='' one_target='' lto=''
   pass read_gpus
-  case "$lto:$asked" in yes:*sm_*) lto=both ;; esac
+  case $lto:$original in yes:*[=,[]sm_*) [ -z "$sources" ] || lto=both ;; esac
   if has_own_gpus; then
     words=$original
   elif [ -n "$one_target" ]; then
@@ -201,5 +209,6 @@ pass fit_toolkit
 case $tool:$sources$output in nvcc:?* | clang:?*)
   [ -z "$real_gpus$ptx_gpus" ] || fit_gpus
   note_use gpu "GPU code${gpus:+ for $gpus}"
+  case $output in *.fatbin) record_output ;; esac
   ;;
 esac

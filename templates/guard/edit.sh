@@ -3,6 +3,7 @@
 # `words` holds the command, each word followed by `separator`. A pass is a function that gets the
 # words as arguments and calls `keep` for each one that the new command should have.
 
+. "$folder/table.sh"
 separator='@separator@'
 # What parts the values within one of nvcc's options.
 punctuation='\," '
@@ -38,6 +39,12 @@ note_use() { # NAME DESCRIPTION
   [ -e "$record/used/$1" ] || printf '%s\n' "$2" 2>/dev/null >"$record/used/$1"
 }
 
+# buildcfg run verifies these files when its command has ended.
+record_output() {
+  [ -n "$BUILDCFG_RECORD" ] || return 0
+  case $output in /*) printf '%s\n' "$output" ;; *) printf '%s\n' "$PWD/$output" ;; esac >>"$record/linked"
+}
+
 stop() { # RULE CAUSE WAY-OUT
   printf 'buildcfg: error: [%s] %s\n  fix: %s\n' "$1" "$2" "$3" | tee -a "$record/stops" >&2
   exit 1
@@ -46,7 +53,7 @@ stop() { # RULE CAUSE WAY-OUT
 # Appending to one long string takes quadratic time, so runs of objects are set aside in variables,
 # and one word stands for each.
 set_objects_aside() {
-  bundles=$((bundles + 1))
+  bundles=$((bundles + 1)) length=$((length + ${#objects}))
   eval "bundle_$bundles=\$objects"
   keep "buildcfg-bundle-$bundles"
   objects=''
@@ -55,15 +62,17 @@ set_objects_aside() {
 # The first pass. It opens response files, and learns what kind of command this is.
 gather() {
   for word; do
-    case $previous$separator$word in *.o"$separator"[!@-]*.o)
+    case $after_object$word in y[!@-]*.o)
       objects=$objects$word$separator
-      [ ${#objects} -lt 1000 ] || set_objects_aside
+      case ${#objects} in ? | ?? | [1-4]??) ;; *) set_objects_aside ;; esac
       continue
       ;;
     esac
     [ -z "$objects" ] || set_objects_aside
+    after_object=n
     case $previous in
       -o | --output-file) output=$word ;;
+      cmake | */cmake) previous='' && keep "$word" && continue ;;
       --options-file | -optf) open_options_file "$word" && continue ;;
     esac
     previous=$word
@@ -75,26 +84,22 @@ gather() {
       -o | -l* | -fopenmp) links=${links:-yes} ;;
       --cuda-gpu-arch=* | --offload-arch=sm_*) tool=clang ;;
       -D__NVCC__) under_nvcc=yes ;;
+      *cuda*/include* | *CUDA*/include*) names_toolkit=yes ;;
       -*) ;;
-      *.h | *.hpp) [ "$output" = "$word.gch" ] && links=no ;;
+      *.o) after_object=y ;;
       *.gch | *.pch) [ "$output" = "$word" ] && links=no ;;
-      nvcc | */nvcc) [ -z "$seen_nvcc$links" ] && is_program "$word" && tool=nvcc seen_nvcc=$word ;;
+      nvcc | */nvcc) [ -z "$seen_nvcc$output" ] && [ ! -d "$word" ] && tool=nvcc seen_nvcc=$word ;;
       *.c | *.cc | *.cpp | *.cxx | *.C | *.cu | *.[Ff] | *.[Ff][0-9][0-9]) sources=$sources$word$separator ;;
     esac
-    keep "$word"
+    words=$words$word$separator
   done
   [ -z "$objects" ] || set_objects_aside
-}
-
-is_program() {
-  case $1 in */*) [ ! -d "$1" ] && [ "$1" != "$output" ] ;; *) [ ! -d "$1" ] ;; esac
 }
 
 # Reads a response file as gcc does, if it holds more than objects. Returns 1 to leave it closed.
 open_response_file() {
   [ -f "$1" ] && [ -r "$1" ] || return
-  text=$(tr '[:space:]' "$separator" <"$1")
-  case $separator$text in *"$separator"[@-]* | *.so* | *.a* | *-[lLmW]* | *-fopenmp*) ;; *) return 1 ;; esac
+  grep -Eq "(^|[[:space:]\"'])[@-]|\.(so|a)([[:space:]\"'.]|\$)" "$1" || return
   [ -n "$opened" ] || keep buildcfg-response-file
   opened=yes
   . "$folder/response_file.sh"
@@ -102,9 +107,7 @@ open_response_file() {
 
 # nvcc's own kind of response file. What it holds goes on the command line.
 open_options_file() {
-  [ -f "$1" ] || return
-  text=$(tr '[:space:]' "$separator" <"$1")
-  case $text in *arch* | *-l* | *.so* | *-mcpu*) ;; *) return 1 ;; esac
+  grep -Eqs -e '-(arch|gencode|march|mcpu|gpu-architecture|generate-code)[= ]|(^|[ "])-l|\.so' "$1" || return
   words=${words%"$previous$separator"}
   previous=''
   . "$folder/response_file.sh"
@@ -112,7 +115,7 @@ open_options_file() {
 
 # The last pass. It brings the objects back, and hands the command to `action`.
 unbundle() {
-  text='' count=0 length=0 before_file=''
+  text='' count=0 before_file=''
   for word; do
     count=$((count + 1)) length=$((length + ${#word}))
     case $word in
@@ -124,7 +127,7 @@ unbundle() {
   done
   IFS=$separator
   # What came in a response file goes back into one only if the system might refuse its length.
-  if [ -n "$before_file" ] && [ $((bundles * 1000 + length)) -gt 500000 ] && [ -z "$BUILDCFG_DRY_RUN" ] && [ "$mode" != check ]; then
+  if [ -n "$before_file" ] && [ "$length" -gt 500000 ] && [ -z "$BUILDCFG_DRY_RUN" ] && [ "$mode" != check ]; then
     response_file=${TMPDIR:-/tmp}/buildcfg.$$.rsp
     trap 'rm -f "$response_file"' EXIT
     trap 'exit 1' HUP INT TERM
@@ -146,8 +149,8 @@ record_command() {
   [ -z "$verifier" ] || printf '%s\0' "$PWD" "$@" buildcfg-end >>"$folder/link-commands"
 }
 
-words='' previous='' objects='' bundles=0 sources='' output='' opened='' response_file=''
-tool=cc links='' all_static='' seen_nvcc='' under_nvcc='' action=finish
+words='' previous='' objects='' after_object=n bundles=0 length=0 sources='' output='' opened='' response_file=''
+tool=cc links='' all_static='' seen_nvcc='' under_nvcc='' names_toolkit='' action=finish
 case $1 in ld | ld.* | */ld | */ld.* | *-ld | *-ld.*) tool=ld ;; esac
 [ "$mode" = ld ] && tool=ld
 gather "$@"
@@ -159,7 +162,7 @@ case $mode in
   *) [ -n "$output" ] || links=no sources='' ;;
 esac
 
-[ -z "$uses_cuda" ] || . "$folder/cuda.sh"
+case $uses_cuda:$tool:$links$under_nvcc$names_toolkit in :* | *:cc:no) ;; *) . "$folder/cuda.sh" ;; esac
 [ "$tool" = ld ] || . "$folder/host.sh"
 [ "$links" != yes ] || . "$folder/link.sh"
 [ "$mode" != check ] || action=record_command

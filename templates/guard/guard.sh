@@ -11,10 +11,10 @@
 
 # A shim sets the folder itself, and then reads this file.
 case $0 in */guard.sh) folder=${0%/*} ;; esac
-mode=$1
+mode=${1%:*}
 shift
 . "$folder/found.sh"
-. "$folder/table.sh"
+[ -z "$cpu_flags" ] || . "$folder/common_cpu_flags.sh"
 set -f
 
 # Sets `others` to a list such as PATH, without the shim folders of one name.
@@ -72,8 +72,10 @@ esac
 for word; do
   case $word in
     nvcc | */nvcc | --cuda-gpu-arch=* | --offload-arch=sm_* | -D__NVCC__ | *' -c '*) ;;
-    -m* | -x[Hh]ost | -Xcompiler* | @?*) [ -n "$cpu_flags" ] || continue ;;
-    *[Cc][Uu][Dd][Aa]*/include*) in_other_toolkit "${word#-I}" cuda_runtime_api.h || continue ;;
+    -[DWf]* | -m64 | -mtune=* | -mno-*) continue ;;
+    -march=* | -mcpu=* | -x[Hh]ost | -Xcompiler* | @?*) [ -n "$cpu_flags" ] || continue ;;
+    -m*) [ -n "$project_cpu_flags" ] || continue ;;
+    *cuda*/include* | *CUDA*/include*) in_other_toolkit "${word#-I}" cuda_runtime_api.h || continue ;;
     *) continue ;;
   esac
   . "$folder/edit.sh"

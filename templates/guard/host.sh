@@ -4,16 +4,12 @@
 # among such files at run time. A flag for the whole project comes first on the command line.
 is_unfit() {
   case $1 in -march=native* | -mcpu=native* | -x[Hh]ost) ;; *)
-    case ";$project_cpu_flags;" in
-      *";$1;"*)
-        project_cpu_flags=";$project_cpu_flags;"
-        project_cpu_flags="${project_cpu_flags%%";$1;"*};${project_cpu_flags#*";$1;"}"
-        ;;
-      *)
-        case $1 in -march=* | -mcpu=*) cpu_chosen=yes ;; esac
-        return 1
-        ;;
-    esac
+    rest=${project_cpu_flags#*";$1;"}
+    if [ "$rest" = "$project_cpu_flags" ] || ! exceeds_cpu "$1"; then
+      case $1 in -march=* | -mcpu=*) cpu_chosen=yes ;; esac
+      return 1
+    fi
+    project_cpu_flags="${project_cpu_flags%%";$1;"*};$rest"
     ;;
   esac
   say "cpu$1" "$1 is left out, because system.cpu is $cpu."
@@ -46,7 +42,7 @@ keep_for_host() { # LIST
   done
 }
 
-cpu_chosen=''
+cpu_chosen='' project_cpu_flags=";$project_cpu_flags;"
 [ -z "$cpu_flags" ] || pass fit_cpu
 case $mode in compile-*) sources=${sources:-yes} ;; esac
 if [ -n "$sources" ]; then

@@ -48,7 +48,9 @@ swap() { # NAME KEY
     buildcfg_blas) title=$blas_title ;;
     cuda) title=$libcuda_title ;;
     nvidia-ml) title=$nvml_title ;;
-    *omp*) title=$openmp_library ;;
+    gomp) title="GNU's OpenMP runtime" ;;
+    omp) title="LLVM's OpenMP runtime" ;;
+    iomp5) title="Intel's OpenMP runtime" ;;
     *) title="the $linkage lib$1" ;;
   esac
   note_use "${1#buildcfg_}" "$title"
@@ -263,14 +265,14 @@ link() {
   [ -n "$stack_asked" ] || protect_stack "$@" || exit
   [ -z "$other_runtime" ] || refuse_imports '(__kmpc|kmpc?)_' openmp-runtime "only $other_runtime has, but openmp.runtime gives it GNU's" \
     "Choose the compiler's own OpenMP in the project's options, or use --openmp intel or llvm."
+  [ "$openmp" != none ] || refuse_imports '(GOMP|__kmpc|omp)_' openmp-runtime "needs an OpenMP runtime, but openmp.runtime is none" \
+    "Turn the project's OpenMP off, or name a runtime."
   case $swapped in *buildcfg_blas*)
     refuse_imports "$other_blas_functions" blas-vendor "belongs to another BLAS than that of blas.vendor" \
       "Choose the profile's BLAS in the project's options, or change blas.vendor."
     ;;
   esac
-  if [ -n "$BUILDCFG_RECORD" ]; then
-    case $output in /*) printf '%s\n' "$output" ;; *) printf '%s\n' "$PWD/$output" ;; esac >>"$record/linked"
-  fi
+  record_output
   [ "$mode" != verify ] || verify_output
 }
 

@@ -1,22 +1,21 @@
-# Passes the words of a response file to `gather`. Read by edit.sh, which has put the file into
-# `text` with `separator` for each space.
+# Passes the words of the response file $1 to `gather`. Read by edit.sh.
 
-parsed='' partial='' quote='' started='' count=0
+if ! grep -q "[\\\"']" "$1"; then
+  IFS=$separator
+  # shellcheck disable=SC2046
+  gather $(sed 's/^[[:space:]]*//; /^$/d' "$1" | tr -s '[:space:]' "$separator")
+  return 0
+fi
+
+parsed='' partial='' quote='' started=''
 IFS=$separator
-for piece in $text; do
-  if [ -z "$started" ]; then
-    case $piece in
-      '') continue ;;
-      \"*[\\\"]*\" | *\'*) ;;
-      \"*\") piece=${piece#\"} && piece=${piece%\"} ;;
-    esac
-  fi
+for piece in $(tr '[:space:]' "$separator" <"$1"); do
+  [ -n "$started$piece" ] || continue
   escaped=''
   while :; do
+    case $piece in *[\\\"\']*) ;; *) partial=$partial$piece && break ;; esac
     plain=${piece%%[\\\"\']*}
-    partial=$partial$plain
-    [ "$plain" = "$piece" ] && break
-    piece=${piece#"$plain"}
+    partial=$partial$plain piece=${piece#"$plain"}
     case $quote$piece in
       "$quote"\\) escaped=yes ;;
       "$quote"\\*) piece=${piece#?} && partial=$partial${piece%"${piece#?}"} ;;
@@ -32,7 +31,7 @@ for piece in $text; do
   fi
   parsed=$parsed$partial$separator partial='' started=''
   # Short strings are quick to append to.
-  if [ ${#parsed} -ge 1000 ]; then
+  if [ ${#parsed} -ge 500 ]; then
     IFS=$separator
     # shellcheck disable=SC2086
     gather $parsed
