@@ -3,17 +3,20 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from buildcfg.elf.records import Binary
 from buildcfg.facts.libraries import GLIBC_LIBRARIES, driver_library
-from buildcfg.loader.libc import is_system_path
+from buildcfg.loader.libc import is_system_path, needs_musl
 from buildcfg.loader.records import (
     Candidate,
     Environment,
     Folders,
     FoundBy,
+    Link,
+    Links,
+    Loaded,
     SearchPath,
     Start,
 )
@@ -26,12 +29,14 @@ _TOKEN = re.compile(r"\$(ORIGIN|LIB|PLATFORM)(?![A-Za-z0-9_])|\$\{(ORIGIN|LIB|PL
 class Search:
     def __init__(self, tree: FileTree, environment: Environment) -> None:
         self._tree = tree
-        self._environment = environment
+        self.environment = environment
         self.variables_met: set[str] = set()
         """The tokens and subfolders so far that may give another machine another result."""
         self.variants = cache(Systems.variants)
         self.path_of = cache(self._path_of)
-        self.first = cache(self._first)
+        self.shared_links: Callable[[tuple[Link, ...]], Links] = cache(Links)
+        self.needs_musl = cache(needs_musl)
+        self._first = cache(self._find_first)
         self._shared_path = cache(SearchPath)
         self._named = Folders(environment.search, FoundBy("search"))
         self._present = cache(self._list_present)
@@ -66,7 +71,7 @@ class Search:
     ) -> list[str]:
         """The absolute paths that the entries of a run path stand for."""
         folders = []
-        environment = self._environment
+        environment = self.environment
         for entry in entries:
             folder = self.expand(entry, location, variant)
             if file.package and (relocated := _conda_placeholder(folder)) is not None:
@@ -90,7 +95,24 @@ class Search:
 
         return _TOKEN.sub(value, text) if "$" in text else text
 
-    def _first(self, name: str, path: SearchPath) -> tuple[Candidate | None, str]:
+    def answer(self, name: str, user: Loaded) -> tuple[Candidate | None, str]:
+        """The winner, and the location of any obstacle before it."""
+        found, obstacle = None, ""
+        if place := self.spelled_out(name, user):
+            found, obstacle = self._first(place, user.path)
+        return found or next(iter(self.shipped_elsewhere(name, user.file)), None), obstacle
+
+    def spelled_out(self, name: str, user: Loaded) -> str | None:
+        """The name or the absolute path to look for; None if the path leads nowhere."""
+        if "/" not in name and "$" not in name:
+            return name
+        variant = user.path.start.variant
+        expanded = self.expand(name, user.location, variant)
+        if "/" in expanded:
+            return next(iter(self.folders(user.file, user.location, [name], variant)), None)
+        return expanded
+
+    def _find_first(self, name: str, path: SearchPath) -> tuple[Candidate | None, str]:
         """The library that the search reaches, and anything before it at which glibc gives up."""
         obstacle = ""
         for met in self.walk(name, path):
@@ -101,7 +123,7 @@ class Search:
 
     def walk(self, name: str, path: SearchPath) -> Iterator[Candidate | str]:
         """Each library of this name on the way, and the location of each thing that is none."""
-        is_machines_own = name in GLIBC_LIBRARIES and not self._environment.is_machine
+        is_machines_own = name in GLIBC_LIBRARIES and not self.environment.is_machine
         for location, found_by in self._locations(name, path):
             if is_machines_own and is_system_path(self._tree.resolve(location) or ""):
                 return
@@ -121,14 +143,14 @@ class Search:
 
     def shipped_elsewhere(self, name: str, user: File) -> list[Candidate]:
         """Python packages often load such a copy themselves first, so it is judged as loaded."""
-        if name in GLIBC_LIBRARIES or self._environment.is_machine or driver_library(name):
+        if name in GLIBC_LIBRARIES or self.environment.is_machine or driver_library(name):
             return []
         found_by = FoundBy("shipped-elsewhere")
         return [Candidate(f, f.location, found_by) for f in self.shipped_copies(name, user)]
 
     def _candidate(self, file: File, location: str, found_by: FoundBy) -> Candidate:
         if found_by.kind == "library-path":
-            module = self._environment.modules.get(posixpath.dirname(location), "")
+            module = self.environment.modules.get(posixpath.dirname(location), "")
             found_by = found_by._replace(module=module)
         return Candidate(file, location, found_by)
 
@@ -149,7 +171,7 @@ class Search:
         for folders, found_by in (*lists, self._named):
             for location in self._present(name, folders, start):
                 yield location, found_by
-        if not self._environment.is_machine:
+        if not self.environment.is_machine:
             return
         skipped = tuple(f"{folder}/" for folder in start.default_folders)
         for location in self._cached(name, start):

@@ -17,6 +17,7 @@ from buildcfg.target.disk import Disk
 from buildcfg.target.glibc import read_environment
 from support.elves import executable, library, rpath, runpath, sh
 from support.roots import ldconfig, system_library
+from support.verdicts import Report, verify
 
 ARCH = os.uname().machine
 pytestmark = pytest.mark.usefixtures("here")
@@ -133,3 +134,22 @@ def test_a_loader_of_its_own_has_its_own_cache_and_default_folders(here):
     done = subprocess.run(["./app"], env={}, capture_output=True, text=True)
     assert "libc.so.6: cannot open" in done.stderr
     assert copies_loaded("app", this_machine(), "libc.so.6") == [None]
+
+
+@only_x86
+def test_a_fault_in_the_copy_for_newer_cpus_fails_verify():
+    library("lib/glibc-hwcaps/x86-64-v2/libdep.so")
+    app = executable(
+        "app", library("lib/libdep.so", defines=["f"]), runpath("$ORIGIN/lib"), imports=["f"]
+    )
+    assert "undefined symbol: f" in subprocess.run(["./app"], capture_output=True, text=True).stderr
+    for report in (verify(app), Report("doctor", app)):
+        assert report.errors == {"unresolved-symbol"}
+        assert "x86-64-v2/libdep.so" in report.says("unresolved-symbol")
+
+
+def test_a_program_under_a_librarys_name_stops_the_search():
+    executable("first/libdep.so")
+    app = executable("app", dependency("lib"), runpath("$ORIGIN/first", "$ORIGIN/lib"))
+    assert really_loaded("./app") == [None]
+    assert verify(app).errors == Report("doctor", app).errors == {"unresolved-library"}
