@@ -1,5 +1,6 @@
 """pkg-config files that give the profile's BLAS under each name that projects ask for."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +8,15 @@ from buildcfg.plan import Plan
 
 
 def blas_link_line(libraries: Sequence[str]) -> str:
-    return " ".join(map(_escaped, libraries))
+    """In -L and -l options, since libtool drops a shared library that is named by its path."""
+    folders, names = [], []
+    for library in libraries:
+        folder, name = os.path.split(library)
+        if folder:
+            folders.append(f"-L{folder}")
+            name = f"-l{name[3:-3]}" if re.fullmatch(r"lib.+\.so", name) else f"-l:{name}"
+        names.append(name)
+    return " ".join(map(_escaped, [*dict.fromkeys(folders), *names]))
 
 
 def blas_packages(plan: Plan, libraries: Sequence[str], include: str) -> dict[str, str]:

@@ -74,7 +74,9 @@ def test_pkg_config_gives_mkl(project, integers):
     assert ("libmkl_intel_ilp64.so.2" in dynamic("libdot.so", "NEEDED")) == (integers == 64)
     for package in ("blas", "lapack"):
         line = run(BUILDCFG, "run", "--", "pkg-config", "--cflags", "--libs", package).stdout
-        assert "libmkl" in line
+        assert "mkl" in line
+        # libtool would drop a library that is named by its path.
+        assert all(word.startswith("-") for word in line.split("\n")[0].split())
         assert ".buildcfg" not in line
 
 
@@ -98,13 +100,18 @@ def test_autotools_configures_in_one_run_and_builds_in_the_next(project):
 
 
 @pytest.mark.parts
-def test_meson_gets_the_profiles_blas(project):
-    program("ninja"), program("pkg-config")
-    profile = ("--blas=openblas", f"--blas-root={vendor.openblas()}")
+@pytest.mark.parametrize(
+    ("blas", "root", "library"),
+    [("openblas", vendor.openblas, "libopenblas.so.0"), ("mkl", vendor.new_mkl, "libmkl_rt.so.2")],
+)
+def test_meson_gets_the_profiles_blas(project, blas, root, library):
+    program("ninja")
+    program("pkg-config")
+    profile = (f"--blas={blas}", f"--blas-root={root()}")
     meson = (sys.executable, "-m", "mesonbuild.mesonmain")
     run(BUILDCFG, "run", *profile, "--", *meson, "setup", "build")
     run(BUILDCFG, "run", *profile, "--", "ninja", "-C", "build")
-    assert "libopenblas.so.0" in dynamic("build/libdot.so", "NEEDED")
+    assert library in dynamic("build/libdot.so", "NEEDED")
     assert call(project / "build/libdot.so", "wrong_numbers").stdout == "0\n"
 
 
