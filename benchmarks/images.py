@@ -8,7 +8,7 @@ from support.elves import sh
 from support.images import docker_archive, oci_layout, squashfs
 from support.parts import cached
 
-TARGET = 0.67
+LIMIT = 1.5
 
 
 def torch_layout():
@@ -60,10 +60,12 @@ def image_cases(verify, line):
     """`verify` and `line` are those of `cases`."""
 
     def against_gzip(image, *packed):
-        return verify(image, "gzip -dc", line("gzip", "-dc", *packed or layers_of(image)), TARGET)
+        return verify(
+            image, "gzip -dc", line("gzip", "-dc", *packed or layers_of(image)), limit=LIMIT
+        )
 
     def against_unsquashfs(image):
-        return verify(image, "unsquashfs", line("unsquashfs", "-no-xattrs", image), TARGET)
+        return verify(image, "unsquashfs", line("unsquashfs", "-no-xattrs", image), limit=LIMIT)
 
     return {
         "image, OCI layout with torch": lambda: against_gzip(torch_layout()),

@@ -136,17 +136,23 @@ def test_the_folder_goes_with_the_last_reference(tmp_path, scratch):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_nothing_is_left_after_a_signal(tmp_path, scratch, number):
     program = """
-import sys
+import sys, time
 from buildcfg.sources.image.names import image_name
 from buildcfg.sources.image.unpack import unpack
-unpack(image_name(sys.argv[1]), progress=lambda _: input("unpacking\\n"))
+def slowly(_):
+    for _ in range(1000):
+        print("unpacking", flush=True)
+        time.sleep(0.01)
+unpack(image_name(sys.argv[1]), progress=slowly)
 """
     layout = oci_layout(tmp_path / "layout", MEMBERS)
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    pipes = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", program, layout], **pipes) as process:
         process.stdout.readline()
         assert os.listdir(scratch)
         process.send_signal(number)
-        # Its stderr ends only when the process that cleans up has ended too.
-        process.stderr.read()
-    assert not os.listdir(scratch)
+        assert process.wait() == -number
+        if number == signal.SIGKILL:
+            # Its stderr ends only when the process that cleans up has ended too.
+            process.stderr.read()
+        assert not os.listdir(scratch)

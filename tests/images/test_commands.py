@@ -1,5 +1,6 @@
 """Each command takes an image where it takes a folder."""
 
+import json
 import shutil
 
 import pytest
@@ -158,3 +159,15 @@ def test_an_image_named_as_a_path_gets_this_machines_driver(root, tmp_path):
     for version, errors in (("470.57.02", {"driver-symbol"}), ("535.104.05", set())):
         node = Root(tmp_path / version).module(version)
         assert node.doctor(f"{image}:/opt").errors == errors
+
+
+def test_matrix_judges_each_image_with_its_own_libraries(root, tmp_path):
+    cuda_program(root, "cuGetProcAddress_v2")
+    whole = as_oci(root)
+    broken = as_oci(root, name="broken", more=[{"opt/app/private/.wh.libown.so.1": b""}])
+    old = tmp_path / "old.toml"
+    old.write_text('[cuda]\ndriver = "==535"\n[system]\nglibc = "2.17"\n')
+    machines = ["--on", "A100@470", "--on", "A100@535", "--on", old]
+    cells = json.loads(run("matrix", whole, broken, *machines, "--format", "json").stdout)["cells"]
+    assert [cell["runs"] for cell in cells] == [False, True, True, False, False, False]
+    assert [cell["path"] for cell in cells] == [str(whole)] * 3 + [str(broken)] * 3

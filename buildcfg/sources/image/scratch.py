@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import weakref
 
 # Its stdin ends when its parent does, even by SIGKILL. A batch system signals every process of a
@@ -35,6 +37,21 @@ class Scratch:
             os.rmdir(self.path)
             raise
         self.remove = weakref.finalize(self, _remove, self.path, cleaner, os.getpid())
+        _IN_USE.add(self)
+        # A caller that waits for this process should find the folder gone, not going.
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, _remove_all_and_end)
+
+
+_IN_USE: "weakref.WeakSet[Scratch]" = weakref.WeakSet()
+
+
+def _remove_all_and_end(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_DFL)
+    for scratch in list(_IN_USE):
+        scratch.remove()
+    signal.raise_signal(number)
 
 
 def _remove(path: str, cleaner: "subprocess.Popen[bytes]", owner: int) -> None:
