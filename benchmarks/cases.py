@@ -142,8 +142,8 @@ def against_lddtree(folder):
 def torch_environment():
     folder = inputs.cuda_torch_environment()
     return against_lddtree(folder)._replace(
-        floor_name="Import click, and open every file, on one core",
-        floor=floor("start_and_open", folder),
+        floor_name="Import click, open every file, and search constant data once",
+        floor=floor("start_and_search", folder),
     )
 
 

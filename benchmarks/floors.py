@@ -41,14 +41,32 @@ def start_and_hash(library, offset, size):
     sum(map(hash, names))
 
 
-def start_and_open(folder):
-    """Read the first bytes of every file, since no name tells whether one is a binary."""
+def start_and_search(folder):
+    """On two cores, open every file, and search each binary's constant data once.
+
+    No name tells whether a file is a binary, and only its strings show a static runtime.
+    """
     imports("click")
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            fd = os.open(f"{parent}/{name}", os.O_RDONLY)
-            os.read(fd, 64)
-            os.close(fd)
+    paths = [f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names]
+    child = os.fork()
+    for path in paths[bool(child) :: 2]:
+        with open(path, "rb", buffering=0) as file:
+            head = file.read(64)
+            for offset, size in _constant_data(file, head) if head[:5] == b"\x7fELF\2" else ():
+                for at in range(offset, offset + size, 1 << 20):
+                    os.pread(file.fileno(), min(1 << 20, offset + size - at), at).find(
+                        b"libcuda.so"
+                    )
+    if not child:
+        os._exit(0)
+    os.wait()
+
+
+def _constant_data(file, head):
+    table_at, count, names_index = struct.unpack("<40xQ12xHH", head)
+    rows = list(struct.iter_unpack("<I20xQQ24x", os.pread(file.fileno(), count * 64, table_at)))
+    names = os.pread(file.fileno(), rows[names_index][2], rows[names_index][1]) if rows else b""
+    return [row[1:] for row in rows if names.startswith((b".rodata", b".lrodata"), row[0])]
 
 
 if __name__ == "__main__":
