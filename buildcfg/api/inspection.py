@@ -8,7 +8,7 @@ from buildcfg.elf.parallel import Progress
 from buildcfg.errors import InputError
 from buildcfg.findings import Unreadable
 from buildcfg.needs.artifact import Artifact
-from buildcfg.needs.changes import Change, changes
+from buildcfg.needs.changes import Change, changes, runs_in_fewer_places
 from buildcfg.needs.summary import Requirements, summarise
 from buildcfg.profile import Profile
 from buildcfg.report.changes import with_text
@@ -57,7 +57,11 @@ def diff(
             raise InputError(
                 f"{file.path}: cannot compare device code: {file.binary.hidden_content}"
             )
-    return list(map(with_text, changes(before, after)))
+    found = changes(before, after)
+    # A loss stands whatever else there is, but "runs wherever the old one did" needs every file.
+    if not runs_in_fewer_places(found):
+        _refuse_unreadable(list(after.skipped))
+    return list(map(with_text, found))
 
 
 def _examine(paths: Paths, search: Paths, jobs: int | None, progress: Progress | None) -> Artifact:

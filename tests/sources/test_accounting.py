@@ -227,3 +227,11 @@ def test_a_launcher_does_not_stand_for_the_code_packed_behind_it(bad):
         "out/app.AppImage": "it holds more code, packed by AppImage",
     }
     assert verify("out", "--strict").status == 1
+
+
+def test_diff_vouches_for_no_release_that_it_read_in_part(bad):
+    tarball("out/plugins.tar.gz", bad)
+    result = run("diff", "out/libgood.so", "out")
+    assert (result.exit_code, "plugins.tar.gz" in result.stderr) == (2, True)
+    shutil.copy(bad, "out")
+    assert run("diff", "out/libgood.so", "out").exit_code == 1
