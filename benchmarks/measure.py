@@ -6,21 +6,19 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from support.parts import program
 
-# The first call pays for the imports, which matter only where it is short. The second is what a
-# long-running program sees.
+# The first call pays for the imports; the second is what a long-running program sees.
 _API = """
 import time
 from buildcfg import *
 for _ in range(2):
     start = time.perf_counter()
     {}
-    if (seconds := time.perf_counter() - start) > 5:
-        break
-print(seconds)
+print(time.perf_counter() - start)
 """
 
 
@@ -47,6 +45,7 @@ def api_seconds(expression):
     return float(done.stdout.split()[-1])
 
 
+@cache
 def memory(shell_line):
     """Peak MiB: the resident size of the largest process, and the sum over all at one moment.
 

@@ -57,9 +57,10 @@ def rows(name, case, rounds):
         timers["api"] = partial(measure.api_seconds, case.api_call)
         timers["peer"] = partial(measure.api_seconds, case.peer_api_call)
     times = medians(timers, rounds)
-    if case.api_call and "api" not in times:
+    # Start-up, which is all that the API saves, is lost in a long run.
+    if case.api_call and "api" not in times and times["ours"] < MOST_SECONDS / 2:
         times["api"] = measure.api_seconds(case.api_call)
-    api = f"{times['api']:.3f}" if case.api_call else ""
+    api = f"{times['api']:.3f}" if "api" in times else ""
     result = [name, f"{times['ours']:.2f}", api, f"{largest:.0f}", f"{total:.0f}"]
     if "peer" in times:
         ours = times["api" if case.peer_api_call else "ours"]
