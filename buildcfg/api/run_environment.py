@@ -17,6 +17,7 @@ _TOOLKIT_VARIABLES = (
     *("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_DIR", "CUDAPATH"),
     *("CUDA_INSTALL_PATH", "CUDA_TOOLKIT_PATH"),
 )
+_TOOLKIT_PROGRAMS = ("ptxas", "nvlink", "fatbinary", "nvprune")
 _COMPILER_VARIABLES = ("CC", "CXX", "FC", "F77")
 _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 
@@ -53,6 +54,10 @@ def _prepend(variables: dict[str, str], name: str, folder: str | Path) -> None:
     variables[name] = os.pathsep.join(filter(None, [str(folder), variables.get(name)]))
 
 
+def _write_shim(path: Path, *command: str) -> None:
+    write_if_changed(path, f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n', mode=0o755)
+
+
 def _guard_compilers(folder: RunFolder, callers: Mapping[str, str]) -> dict[str, str]:
     """Shims for compilers under unusual names, and the variables that must point to one."""
     shims = folder.guard / "guarded-compilers"
@@ -60,9 +65,9 @@ def _guard_compilers(folder: RunFolder, callers: Mapping[str, str]) -> dict[str,
 
     def add_shim(shim: Path, compiler: str) -> None:
         if real := shutil.which(compiler, path=os.pathsep.join(search)):
-            command = ["/bin/sh", str(folder.guard / "guard.sh"), "cc", os.path.abspath(real)]
-            write_if_changed(shim, f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
-            shim.chmod(0o755)
+            _write_shim(
+                shim, "/bin/sh", str(folder.guard / "guard.sh"), "cc", os.path.abspath(real)
+            )
 
     # Debian's Python builds extensions with these.
     names = [f"{platform.machine()}-linux-gnu-{name}" for name in ("gcc", "g++")]
@@ -95,8 +100,15 @@ def _toolchain_file(folder: RunFolder, callers: str | None) -> str:
 
 def _offer_toolkit(variables: dict[str, str], folder: RunFolder, found: dict[str, str]) -> None:
     if found["nvcc"]:
-        variables |= dict.fromkeys(_TOOLKIT_VARIABLES, str(folder.guard / "cuda"))
+        mirror = folder.guard / "cuda"
+        variables |= dict.fromkeys(_TOOLKIT_VARIABLES, str(mirror))
         variables["NVCC"] = "nvcc"
+        # Meson otherwise reads the version from a header, but does not follow the mirror's links.
+        if not (mirror / "version.txt").exists():
+            write_if_changed(mirror / "version.txt", f"CUDA Version {found['toolkit_version']}\n")
+        for tool in _TOOLKIT_PROGRAMS:
+            if (real := Path(found["nvcc"]).with_name(tool)).exists():
+                _write_shim(folder.guard / "guarded-nvcc" / tool, str(real))
     # C_INCLUDE_PATH would make it a system folder, which loses to another toolkit's -I.
     if found["toolkit_include"]:
         _prepend(variables, "CPATH", found["toolkit_include"])
@@ -112,10 +124,12 @@ def _offer_blas(
     for name, text in packages.items():
         write_if_changed(folder.path / "pkgconfig" / f"{name}.pc", text)
     _prepend(variables, "PKG_CONFIG_PATH", folder.path / "pkgconfig")
-    # The Autoconf Archive's AX_BLAS and AX_LAPACK try these first.
-    variables["BLAS_LIBS"] = blas_link_line(libraries)
-    if "lapack" in packages:
-        variables["LAPACK_LIBS"] = variables["BLAS_LIBS"]
+    # AX_BLAS and AX_LAPACK of the Autoconf Archive try these first. They cannot tell the width,
+    # so a project with 64-bit integers must ask for its library by name.
+    if plan.decisions.blas_integers.value != 64:
+        variables["BLAS_LIBS"] = blas_link_line(libraries)
+        if "lapack" in packages:
+            variables["LAPACK_LIBS"] = variables["BLAS_LIBS"]
     if found["mkl_root"]:
         variables["MKLROOT"] = found["mkl_root"]
         # MKL has no header of this name, and another BLAS's may declare the other width.

@@ -107,13 +107,14 @@ class RunFolder:
         stamp.write_text(json.dumps(wanted))
 
 
-def write_if_changed(path: Path, text: str) -> None:
+def write_if_changed(path: Path, text: str, mode: int = 0o644) -> None:
     """An unchanged file keeps its time, so that no build tool redoes work for it."""
     content = os.fsencode(text)
     if not path.exists() or path.read_bytes() != content:
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch = path.with_name(f"{path.name}.{os.getpid()}")
         scratch.write_bytes(content)
+        scratch.chmod(mode)
         scratch.replace(path)
 
 

@@ -12,6 +12,7 @@ from support.cmake_builds import BUILDCFG, PROJECTS, dynamic, failure, run
 from support.parts import program
 
 LAZY = (BUILDCFG, "run", "--driverless", "--")
+MESON = (sys.executable, "-m", "mesonbuild.mesonmain")
 
 
 def driver_libraries(file):
@@ -108,11 +109,25 @@ def test_meson_gets_the_profiles_blas(project, blas, root, library):
     program("ninja")
     program("pkg-config")
     profile = (f"--blas={blas}", f"--blas-root={root()}")
-    meson = (sys.executable, "-m", "mesonbuild.mesonmain")
-    run(BUILDCFG, "run", *profile, "--", *meson, "setup", "build")
+    run(BUILDCFG, "run", *profile, "--", *MESON, "setup", "build")
     run(BUILDCFG, "run", *profile, "--", "ninja", "-C", "build")
     assert library in dynamic("build/libdot.so", "NEEDED")
     assert call(project / "build/libdot.so", "wrong_numbers").stdout == "0\n"
+
+
+@pytest.mark.parts
+def test_meson_gets_the_profiles_toolkit_and_the_lazy_loader(project):
+    program("ninja")
+    (project / "meson.build").write_text(
+        "project('start', 'c')\n"
+        "cuda = dependency('cuda', version: '==12.4', modules: ['cuda'])\n"
+        "shared_library('start', 'start.c', dependencies: cuda)\n"
+    )
+    profile = (f"--cuda-root={vendor.cuda12()}", "--driverless")
+    run(BUILDCFG, "run", *profile, "--", *MESON, "setup", "build")
+    run(BUILDCFG, "run", "--", "ninja", "-C", "build")
+    assert driver_libraries("build/libstart.so") == []
+    assert "release 12.4" in run(BUILDCFG, "run", "--", "ptxas", "--version").stdout
 
 
 def test_setup_py(project):
