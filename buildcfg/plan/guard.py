@@ -120,9 +120,9 @@ def _blas(decisions: Decisions) -> Iterator[LinkRule]:
     narrow += _ALSO_HOLDS.get(vendor or "", ())
     wide += tuple(f"{name}64" for name in _ALSO_HOLDS.get(vendor or "", ()))
     if integers == 32:
-        yield _other_width((*wide, "mkl_*_ilp64"), 64, integers)
+        yield _other_width((*wide, "mkl_*_ilp64", "blas_ilp64"), 64, integers)
     elif integers == 64:
-        yield _other_width(("mkl_*_lp64", "*_lp64_*"), 32, integers)
+        yield _other_width(("mkl_*_lp64", "blas_lp64", "armpl_lp64*", "nvpl_*_lp64*"), 32, integers)
     if not vendor:
         yield from _own_blas(decisions, narrow, wide)
         return

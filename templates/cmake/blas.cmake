@@ -63,24 +63,7 @@ function(buildcfg_use_blas)
   buildcfg_add_run_path(blas_run_path ${blas_libraries})
   buildcfg_make_findable("${folder}")
 
-  # FindBLAS keeps a cache entry for each name that it tries. A preset BLAS_LIBRARIES would make
-  # some projects skip the code that learns the integer width.
-  set(names blas openblas blis flexiblas)
-  if(BUILDCFG_BLAS_INTEGERS STREQUAL "64" AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.22)
-    set(
-      names
-      blas64
-      openblas64
-      openblas_64
-      flexiblas64
-      blis
-    )
-  endif()
-  buildcfg_preset_blas("${library}" ${names})
-  foreach(name IN LISTS names)
-    set(BLAS_${name}_WORKS 1 CACHE INTERNAL "Set by buildcfg")
-    set(BLAS_${name}_deps_WORKS 1 CACHE INTERNAL "Set by buildcfg")
-  endforeach()
+  buildcfg_lead_findblas("${library}")
 
   set(implicit ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES} ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
   if(blas_include AND NOT blas_include IN_LIST implicit)
@@ -90,10 +73,32 @@ function(buildcfg_use_blas)
   endif()
 endfunction()
 
+# FindBLAS keeps a cache entry for each name that it tries, and these are set to `library`. A preset
+# BLAS_LIBRARIES would make some projects skip the code that learns the integer width.
+function(buildcfg_lead_findblas library)
+  set(names_32 blas openblas flexiblas)
+  set(names_64 blas64 openblas64 openblas_64 flexiblas64)
+  buildcfg_preset_blas("${library}" blis ${names_32})
+  # A search for the other width gets a name that the guard refuses. CMake's own message would only
+  # say that it found no BLAS. Before 3.22, FindBLAS knows no widths.
+  if(BUILDCFG_BLAS_INTEGERS STREQUAL "32")
+    buildcfg_preset_blas(-lblas_ilp64 ${names_64})
+  elseif(BUILDCFG_BLAS_INTEGERS STREQUAL "64" AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.22)
+    buildcfg_preset_blas(-lblas_lp64 ${names_32})
+    buildcfg_preset_blas("${library}" ${names_64})
+  endif()
+  foreach(name IN LISTS names_32 names_64 ITEMS blis)
+    if(BLAS_${name}_LIBRARY)
+      set(BLAS_${name}_WORKS 1 CACHE INTERNAL "Set by buildcfg")
+      set(BLAS_${name}_deps_WORKS 1 CACHE INTERNAL "Set by buildcfg")
+    endif()
+  endforeach()
+endfunction()
+
 # Makes FindBLAS take `library` for each of the further names.
 function(buildcfg_preset_blas library)
   foreach(name IN LISTS ARGN)
-    set(BLAS_${name}_LIBRARY "${library}" CACHE FILEPATH "Set by buildcfg" FORCE)
+    set(BLAS_${name}_LIBRARY "${library}" CACHE STRING "Set by buildcfg" FORCE)
   endforeach()
 endfunction()
 

@@ -57,6 +57,8 @@ endfunction()
 
 # Makes -lNAME link these files and -l names, by a linker script in the link folder.
 function(buildcfg_redirect name)
+  # By its name, the OpenMP runtime also serves a link with -static.
+  list(TRANSFORM ARGN REPLACE "^/.*/lib(gomp|omp|iomp5)\\.so[.0-9]*$" "-l\\1")
   list(TRANSFORM ARGN REPLACE "^(/.*)$" "\"\\1\"")
   list(JOIN ARGN " " inputs)
   buildcfg_get(folder)

@@ -59,7 +59,8 @@ function(buildcfg_write_found)
     libcuda_title
     nvml_title
     blas_name
-    blas_title
+    buildcfg_blas_title
+    buildcfg_blas_gfortran_title
     blas_libraries
     blas_include
     blas_flags

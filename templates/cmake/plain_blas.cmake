@@ -56,7 +56,7 @@ function(buildcfg_find_plain_blas)
   elseif(DEFINED BUILDCFG_OPENMP AND NOT stem STREQUAL "blas")
     buildcfg_check_blas_runtime("${library}")
   endif()
-  buildcfg_set(blas_title "${library}")
+  buildcfg_set(buildcfg_blas_title "${library}")
   buildcfg_set(blas_libraries "${library}" ${needs})
   # Only LAPACK uses libgfortran, so a project that calls BLAS alone must not come to need it.
   list(TRANSFORM needs REPLACE "^(.*/libgfortran.*)$" "AS_NEEDED(\"\\1\")")

@@ -56,6 +56,9 @@ if [ -n "$nvcc" ]; then
   unset CUDA_ROOT
 fi
 
+# CMake sets run paths itself, and takes them out when it installs.
+case $mode in link | verify) unset BUILDCFG_ADD_RUN_PATH ;; esac
+
 # A project's own launcher may start by setting a variable.
 case $1 in *=*) [ -e "$1" ] || set -- env "$@" ;; esac
 

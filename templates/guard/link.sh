@@ -45,7 +45,10 @@ swap() { # NAME KEY
     ;;
   esac
   case $1 in
-    buildcfg_blas) title=$blas_title ;;
+    buildcfg_blas)
+      title=$buildcfg_blas_title
+      [ -z "$by_gfortran" ] || title=${buildcfg_blas_gfortran_title:-$title}
+      ;;
     cuda) title=$libcuda_title ;;
     nvidia-ml) title=$nvml_title ;;
     gomp) title="GNU's OpenMP runtime" ;;
@@ -55,7 +58,7 @@ swap() { # NAME KEY
   esac
   note_use "${1#buildcfg_}" "$title"
   case ";$own_files;-l$1;" in *";$argument;"*) ;; *)
-    say "link-$library" "$argument becomes $title, because of $2."
+    say "link-$1" "$argument becomes $title, because of $2."
     ;;
   esac
   replaced=yes
@@ -130,6 +133,16 @@ fit_toolkit_library() {
   done
 }
 
+note_toolkit_library() {
+  swapped="$swapped toolkit "
+  case $library.$kind:$cudart in
+    cudart*:shared) ;;
+    cuda.* | nvidia-ml.* | cudart*:static | *.a:*) return ;;
+    *) [ -e "$toolkit_library/lib$library.so" ] || [ -e "$folder/findable/lib$library.so" ] || return ;;
+  esac
+  swapped="$swapped shared-toolkit "
+}
+
 # table.sh knows a library as NAME.KIND, where KIND is so, a, or nothing for -lNAME.
 fit_library() {
   argument=$1 replaced='' library=${1##*/}
@@ -143,7 +156,7 @@ fit_library() {
   case $1 in -static-libstdc++) library=static-libstdc++ ;; esac
   rule_for "$library.$kind"
   case $replaced:$library:$1 in :cu*:*/* | :nv*:*/* | :npp*:*/*) fit_toolkit_library ;; esac
-  case $library in cu* | nv* | npp*) swapped="$swapped toolkit " ;; esac
+  case $library in cu* | nv* | npp*) note_toolkit_library ;; esac
   [ -n "$replaced" ] || { last_swap='' && put "$1"; }
 }
 
@@ -313,12 +326,10 @@ IFS=' '
 # shellcheck disable=SC2086
 put_options $link_options
 if [ -n "$BUILDCFG_ADD_RUN_PATH" ] && [ -z "$all_static" ]; then
-  case $mode in cc | ld)
-    case $words in *openmp*) swapped="$swapped gomp " ;; esac
-    add_run_path buildcfg_blas "$blas_run_path"
-    add_run_path 'gomp omp iomp5' "$openmp_run_path"
-    add_run_path toolkit "$toolkit_run_path"
-    ;;
-  esac
+  case $words in *openmp*) swapped="$swapped gomp " ;; esac
+  case $words in *-cudart?shared*) swapped="$swapped shared-toolkit " ;; esac
+  add_run_path buildcfg_blas "$blas_run_path"
+  add_run_path 'gomp omp iomp5' "$openmp_run_path"
+  add_run_path shared-toolkit "$toolkit_run_path"
 fi
 action=link command_words=$words

@@ -22,6 +22,7 @@ PROFILES = {
         "system_cpu": "x86-64-v2",
         "waive": ("gpu-coverage", "it's own/*.cu"),
     },
+    "shared": lambda: {"cuda_root": vendor.cuda12()},
     "mkl": lambda: {"blas_vendor": "mkl", "blas_root": vendor.new_mkl(), "openmp_runtime": "gnu"},
     "wide": lambda: {
         "blas_vendor": "openblas",
@@ -143,6 +144,16 @@ def test_link_folder_comes_first_and_editing_twice_changes_no_library(guards):
     once = guard.edit("cc", "-o", "x", "-L", "/other", "/x/libcuda.so")
     assert once[3:7] == [guard.links, "-L", "/other", "-lcuda"]
     assert set(guard.edit(*once)) == set(once)
+
+
+@pytest.mark.parametrize(
+    ("mode", "library", "is_added"),
+    [("cc", "-lcudart", True), ("link", "-lcudart", False), ("cc", "-lcuda", False)],
+)
+def test_run_path_is_added_for_shared_libraries_outside_cmake(guards, mode, library, is_added):
+    env = {"BUILDCFG_ADD_RUN_PATH": 1}
+    words = guards("shared").edit("cc", "-o", "x", library, "-lcurl", mode=mode, env=env)
+    assert ("-Wl,-rpath" in words) == is_added
 
 
 def gpu_options(guard, given):

@@ -164,7 +164,7 @@ def test_own_search_for_intels_layer_and_runtime_gives_right_numbers(tmp_path):
         target_link_libraries(numbers -Wl,--start-group {layers} -Wl,--end-group ${{IOMP}})"""
     build = mkl_build(tmp_path, project(tmp_path / "source", NUMBERS + commands))
     build.configure()
-    assert "OpenMP runtime; MKL 2025.3 (mkl_rt, lp64, gnu_thread)." in build.build().stdout
+    assert "OpenMP runtime; MKL 2025.3 (mkl_rt, intel_lp64, gnu_thread)." in build.build().stdout
     result = compute(build.tree / "libnumbers.so")
     assert (result["wrong"], result["runtimes"]) == (0, ["libgomp"])
 
@@ -230,6 +230,18 @@ def test_project_that_asks_findblas_for_the_other_width_stops(tmp_path):
     source = project(tmp_path / "source", "set(BLA_VENDOR Intel10_64lp)\nfind_package(BLAS)")
     message = failure(mkl_build(tmp_path, source, blas_integers=64).configure(check=False))
     assert "sets BLA_VENDOR to 'Intel10_64lp'" in message
+
+
+@pytest.mark.parametrize("in_function", [False, True])
+def test_required_search_for_the_other_width_names_the_cause(tmp_path, in_function):
+    search = "set(BLA_SIZEOF_INTEGER 4)\nfind_package(BLAS REQUIRED)\n"
+    search += "target_link_libraries(numbers BLAS::BLAS)\n"
+    if in_function:
+        search = f"function(search)\n{search}endfunction()\nsearch()"
+    build = Build(tmp_path, project(tmp_path / "source", NUMBERS + search), vendor.cmake())
+    build.gen(blas_vendor="openblas", blas_root=vendor.openblas(integers=64), blas_integers=64)
+    done = build.configure(check=False)
+    assert "blas.integers is 64" in failure(build.build(check=False) if in_function else done)
 
 
 def test_lapack_goes_with_a_blas_that_has_none(tmp_path):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import vendor
 from support.cmake_builds import Build, dynamic, run
 from support.guard import Guard, project
 from support.parts import program
@@ -66,6 +67,16 @@ def test_stack_is_executable_only_for_code_that_needs_it(tmp_path):
     build.build()
     assert " RW " in stack(build.tree / "libplain.so")
     run(build.tree / "nested")
+
+
+@pytest.mark.parts
+def test_program_that_is_static_as_a_whole_gets_the_static_blas(tmp_path):
+    code = "double ddot_(); int n = 1; double x = 3;\n"
+    code += "int main(void) { return ddot_(&n, &x, &n, &x, &n); }"
+    (tmp_path / "a.c").write_text(code)
+    keys = {"blas_vendor": "blis", "blas_root": vendor.blis("openmp"), "link_static": ["blas"]}
+    Guard(tmp_path, **keys).shell("cc -static a.c -lblas", tmp_path)
+    assert run(tmp_path / "a.out", check=False).returncode == 9
 
 
 @pytest.mark.parametrize("compiler", ["cc", "/usr/bin/gcc", "/usr/bin/gcc -fuse-ld=gold"])
