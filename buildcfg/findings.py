@@ -6,6 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 Severity = Literal["error", "warning", "note"]
 
+SKIPPED_INPUT = "input"
+"""Stands in place of a rule for something that looks like code, but was not judged."""
+
 
 class Owner(NamedTuple):
     """The wheel, conda package or installed distribution that a file belongs to."""
@@ -93,14 +96,8 @@ class Cell:
     verdict: Verdict
     blocked_by: tuple[str, ...]
     """The packages whose files have errors."""
-
-    @property
-    def runs(self) -> bool | None:
-        """None where the files cannot settle it."""
-        if self.verdict.errors:
-            return False
-        is_open = self.verdict.unreadable or any(e.promised for e in self.verdict.not_checked)
-        return None if is_open else True
+    runs: bool | None
+    """None where the files cannot settle it."""
 
 
 class Refusal(Exception):

@@ -10,7 +10,7 @@ from buildcfg.api.profiles import load_profile
 from buildcfg.check.judge import judge
 from buildcfg.elf.parallel import Progress
 from buildcfg.errors import InputError, ProfileError
-from buildcfg.findings import Cell
+from buildcfg.findings import SKIPPED_INPUT, Cell, Verdict
 from buildcfg.needs.artifact import Artifact
 from buildcfg.profile import Profile
 from buildcfg.report.wording import as_verdict
@@ -45,8 +45,19 @@ def matrix(
             context = Context(artifact, _seen_from(artifact, target), waivers, "running")
             judgement = judge(context)
             blockers = _packages([fact for fact in judgement.facts if fact.outcome == "error"])
-            cells.append(Cell(path, name, as_verdict(judgement, context), blockers))
+            verdict = as_verdict(judgement, context)
+            cells.append(Cell(path, name, verdict, blockers, _runs(verdict, artifact)))
     return cells
+
+
+def _runs(verdict: Verdict, artifact: Artifact) -> bool | None:
+    if verdict.errors:
+        return False
+    open_rules = {entry.rule for entry in verdict.not_checked}
+    # Installed software carries archives and stale links that none of its programs loads.
+    if artifact.is_on_a_system or any(file.owner and not file.package for file in artifact.given):
+        open_rules.discard(SKIPPED_INPUT)
+    return None if open_rules or verdict.unreadable else True
 
 
 def _machine(name: str) -> tuple[Target, Profile]:

@@ -47,7 +47,7 @@ class DeviceCodeReader:
     def __init__(self, names_at_once: bool = True, has_one_toolkit: bool = False) -> None:
         """Kernel names are slow to read. Without `names_at_once`, they wait for `read_names`."""
         self._names_at_once, self._has_one_toolkit = names_at_once, has_one_toolkit
-        self._unnamed: list[tuple[Unit, payload.Payload | None]] = []
+        self._unnamed: dict[Unit, list[payload.Payload | None]] = defaultdict(list)
         self._kernels: dict[Unit, set[str]] = defaultdict(set)
         self._units: Counter[Unit] = Counter()
         self._sizes: Counter[tuple[str, str]] = Counter()
@@ -80,19 +80,18 @@ class DeviceCodeReader:
         self.read_names()
 
     def read_names(self, except_for: Unit | None = None) -> None:
-        chosen = [pair for pair in self._unnamed if pair[0] != except_for]
-        self._unnamed = [pair for pair in self._unnamed if pair[0] == except_for]
-        for unit, sample in chosen:
-            names = sample.kernels() if sample else None
-            if names is None:
-                named = unit._replace(names="unreadable")
-            elif re.search(NVIDIA_KERNEL, "\n".join(names), re.MULTILINE):
-                named = unit._replace(names="nvidia")
-            else:
-                named = unit._replace(names="read", has_kernels=bool(names))
-                self._kernels[named] |= names
-            self._units[unit] -= 1
-            self._units[named] += 1
+        for unit in [unit for unit in self._unnamed if unit != except_for]:
+            for sample in self._unnamed.pop(unit):
+                names = sample.kernels() if sample else None
+                if names is None:
+                    named = unit._replace(names="unreadable")
+                elif re.search(NVIDIA_KERNEL, "\n".join(names), re.MULTILINE):
+                    named = unit._replace(names="nvidia")
+                else:
+                    named = unit._replace(names="read", has_kernels=bool(names))
+                    self._kernels[named] |= names
+                self._units[unit] -= 1
+                self._units[named] += 1
 
     def merge(self, other: "DeviceCodeReader") -> None:
         self._units += other._units
@@ -138,14 +137,13 @@ class DeviceCodeReader:
         unit = Unit(tuple(sorted(set(images))), has_kernels, relinkable)
         # A cubin's header differs between toolkits, or from 13.0 on at least from the older ones.
         cubin = samples.get("sass")
-        if (
-            kind := (unit, cubin and not self._has_one_toolkit and cubin.header())
-        ) not in self._kinds_seen:
+        kind = (unit, cubin and not self._has_one_toolkit and cubin.header())
+        if kind not in self._kinds_seen:
             self._kinds_seen.add(kind)
             self._toolkits.update(_toolkit(unit, cubin))
         self._units[unit] += 1
         if has_kernels:
-            self._unnamed.append((unit, sample))
+            self._unnamed[unit].append(sample)
 
 
 def _entries(container: Blob) -> Iterator[tuple[int, _Entry]]:

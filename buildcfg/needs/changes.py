@@ -169,7 +169,7 @@ def _floors(old: Requirements, new: Requirements) -> Iterator[Change]:
 def _loading(old: Requirements, new: Requirements) -> Iterator[Change]:
     def obstacles(side: Requirements) -> set[tuple[str, str]]:
         linked = [cuda for file, cuda in side.files.items() if file.binary.is_linked]
-        stems = {name for cuda in linked for name in cuda.driver_libraries}
+        stems = {name for cuda in linked or side.files.values() for name in cuda.driver_libraries}
         found = {("library", driver_libraries()[name].soname or name) for name in stems}
         if any(map(releases_with_library, side.external)):
             found.add(("cuda-libraries", ""))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from buildcfg.findings import Cell
 from buildcfg.report.for_tools import finding_data, not_checked_data
-from buildcfg.report.text import Painter, first_few, printable
+from buildcfg.report.text import Painter, counted, first_few, printable
 from buildcfg.report.verdict import by_cause, short_paths
 
 _WORDS = {True: "yes", False: "no", None: "unknown"}
@@ -66,7 +66,7 @@ def _rows(cells: Sequence[Cell]) -> list[list[str]]:
 
 
 def _reasons(cells: Sequence[Cell]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """A heading and its lines for the cells that do not say yes. Equal ones stand together."""
+    """A heading and its lines for each cell that needs a reason. Equal ones stand together."""
     machines = defaultdict(list)
     for cell in cells:
         if cell.runs is None:
@@ -74,6 +74,9 @@ def _reasons(cells: Sequence[Cell]) -> Iterator[tuple[str, tuple[str, ...]]]:
             reasons += [f"{bad.path}: {bad.reason}" for bad in cell.verdict.unreadable]
             rest = [f"... and {len(reasons) - 3} more, which JSON lists"] if reasons[3:] else []
             machines[cell.path, "cannot be settled", (*reasons[:3], *rest)].append(cell.machine)
+        elif cell.runs and (skipped := [entry.reason for entry in cell.verdict.not_checked]):
+            outcome = f"runs, but {counted(len(skipped), 'file')} could not be judged"
+            machines[cell.path, outcome, (skipped[0],)].append(cell.machine)
         elif not cell.runs:
             outcome = (
                 f"is blocked by {first_few(cell.blocked_by, 4)}" if cell.blocked_by else "fails"

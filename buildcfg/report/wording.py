@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from buildcfg.findings import Finding, NotChecked, Owner, Verdict, Waived
+from buildcfg.findings import SKIPPED_INPUT, Finding, NotChecked, Owner, Verdict, Waived
 from buildcfg.report import phrases
 from buildcfg.rules import ALL_FILES, MACHINE, PROFILE, Context, Fact, rule
 
@@ -67,7 +67,9 @@ def as_verdict(judgement: Judgement, context: Context) -> Verdict:
         return tuple(as_finding(f, for_user) for f in judgement.facts if f.outcome in outcomes)
 
     open_checks = [_not_checked(f) for f in judgement.facts if f.outcome in ("undecided", "unset")]
-    open_checks += [NotChecked("input", f"{s.path}: {s.reason}", True) for s in artifact.skipped]
+    open_checks += [
+        NotChecked(SKIPPED_INPUT, f"{s.path}: {s.reason}", True) for s in artifact.skipped
+    ]
     return Verdict(
         findings=findings("error", "warning"),
         notes=findings("note"),
