@@ -32,10 +32,13 @@ def test_the_first_commands_print_what_the_readme_shows(here):
 
 
 @pytest.mark.parts
-def test_the_fault_that_the_readme_shows():
-    command, *shown, _ = block("console").splitlines()
-    *arguments, name = command.split()[2:]
-    assert run(*arguments, wheel_file(name)).stdout.splitlines()[: len(shown)] == shown
+@pytest.mark.parametrize("session", re.findall(r"(?s)```console\n(.*?)```", README), ids=len)
+def test_the_readmes_examples_on_a_published_wheel(session, here):
+    command, *shown, _ = session.splitlines()
+    arguments = command.split()[2:]
+    (name,) = (argument for argument in arguments if argument.endswith(".whl"))
+    Path(name).symlink_to(wheel_file(name))
+    assert run(*arguments).stdout.splitlines()[: len(shown)] == shown
 
 
 def test_the_profile_page_has_a_valid_example_and_every_key(here):
