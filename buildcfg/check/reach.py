@@ -56,11 +56,15 @@ class _Weigher:
         self._picked: dict[File, File] = {}
 
     def outcome(self, fact: Fact, file: File) -> Outcome:
-        kind = self._reach.of(file)
-        if kind == "required":
-            return "note" if self._shows_only_in_plugins(fact, file) else fact.outcome
         # A builder answers for every file of the package that does load.
         is_shipped = self._is_building and bool(file.package)
+        if is_shipped and not (_is_an_absence(fact) or self._reach.may_be_an_alternative(file)):
+            return fact.outcome
+        kind = self._reach.of(file)
+        if fact.kind.name == "plugin" and self._reach.is_for_compiled_code(file):
+            return "note"
+        if kind == "required":
+            return "note" if self._shows_only_in_plugins(fact, file) else fact.outcome
         if kind == "optional":
             if is_shipped:
                 return "note" if _is_an_absence(fact) else fact.outcome
@@ -108,7 +112,7 @@ class _Weigher:
             return "note"
         if not _is_for_the_gpu(fact):
             is_mismatch = fact.rule == "unresolved-symbol" and self._reach.is_imported(file)
-            return "warning" if is_mismatch else "note"
+            return "warning" if is_mismatch or fact.kind.name == "other-release" else "note"
         back_ends = self._reach.gpu_back_ends(file) if self._has_gpus else []
         loadable = [b for b in back_ends if self._unloadable.isdisjoint(self._reach.loaded_by(b))]
         if self._asks_for_gpus and any(map(self._reach.is_only_way_to_the_gpu, loadable)):

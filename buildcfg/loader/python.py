@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 
-from buildcfg.facts.libraries import driver_library, stem
+from buildcfg.facts.libraries import GLIBC_LIBRARIES, driver_library, stem
 from buildcfg.loader.process import Loader
 from buildcfg.loader.records import Candidate, FoundBy, Loaded, Process
 from buildcfg.loader.tree import File
@@ -45,6 +45,7 @@ class Python:
         self._interpreter = cache(self._find_interpreter)
         self._libraries = cache(_libraries_by_stem)
         self._earlier = cache(self._find_earlier)
+        self._extensions = cache(self._find_extensions)
         self._imported: dict[Owner, dict[str, Candidate]] = {}
 
     def load(self, entry: File) -> list[Process]:
@@ -108,7 +109,7 @@ class Python:
     def _choose(
         self, package: Owner, name: str, user: Loaded, found: Candidate | None
     ) -> Candidate | None:
-        if driver_library(name):
+        if name in GLIBC_LIBRARIES or driver_library(name):
             return found
         reached = found.file if found and found.found_by.kind != "shipped-elsewhere" else None
         earlier = self._earlier(package, name, reached, reached or user.file)
@@ -141,7 +142,8 @@ class Python:
             yield package
             # Extensions built for torch often leave it out of their requirements.
             code = self.code(package)
-            if holder not in (package, *required) and (code.is_empty or code.imports(holder.name)):
+            is_unrelated = holder not in (package, *required) and self._extensions(holder)
+            if is_unrelated and (code.is_empty or code.imports(holder.name)):
                 yield holder
 
     def _leads(self, package: Owner, holder: Owner) -> bool:
@@ -172,7 +174,7 @@ class Python:
                         )
         return self._imported[package]
 
-    def _extensions(self, package: Owner) -> list[File]:
+    def _find_extensions(self, package: Owner) -> list[File]:
         if isinstance(package, Distribution):
             # Leaving out `lib*.so` saves reading libraries that no module links.
             paths = (path for path in package.binaries if path.endswith(".so"))

@@ -24,6 +24,7 @@ from buildcfg.facts.symbols import LIBCUDA, NVML
 from buildcfg.loader import NOWHERE, Candidate, File, Loaded, Process
 from buildcfg.needs.artifact import Artifact
 from buildcfg.profile import Profile
+from buildcfg.sources.installed import Distribution
 from buildcfg.target import Target
 from buildcfg.target.driver_copy import DriverCopy, compat_locations, describe_copy
 from buildcfg.target.machine import Machine
@@ -110,9 +111,24 @@ class Host:
         if self.machine.has_stand_in:
             # The runtime mounts the driver's libraries under their own names.
             found = [each for each in found if each.copy or each.name != each.library.soname]
-        for request in sorted(found, key=lambda each: (not each.is_required, each.is_for_a_plugin)):
+        found.sort(key=lambda each: (self._only_looks_for_a_driver(each), each.is_for_a_plugin))
+        for request in sorted(found, key=lambda each: not each.is_required):
             requests.setdefault((request.library.stem, request.copy and request.copy.file), request)
         return list(requests.values())
+
+    @property
+    def has_no_use_for_a_driver(self) -> bool:
+        return all(map(self._only_looks_for_a_driver, self.requests))
+
+    def _only_looks_for_a_driver(self, request: Request) -> bool:
+        """As FFmpeg and hwloc do, which many packages for the CPU bring with them."""
+        file = request.user.file
+        is_installed = (
+            file.path and isinstance(file.owner, Distribution) and file.path != file.argument
+        )
+        return bool(is_installed) and not (
+            request.is_required or self.artifact.cuda[file].uses_cuda
+        )
 
     @property
     def lacks_driver(self) -> bool:

@@ -69,7 +69,9 @@ def missing_libraries(
     loads: list[Loaded], parts: list[tuple[Loaded, Link]], loader: Loader, python: Python
 ) -> Iterator[Missing]:
     """The driver's libraries are left to the rules about the driver."""
-    met = set()
+    # A part finds the library that opens it, and its fellow parts, loaded already.
+    family = {file for user, link in parts for file in (user.file, link.file) if file}
+    met = {(link.file, file.library_name) for _, link in parts if link.file for file in family}
     for user, link in [*((each, link) for each in loads for link in each.links), *parts]:
         file, name = user.file, link.name
         if (link.file and link.found_by.kind != "shipped-elsewhere") or (file, name) in met:

@@ -9,9 +9,7 @@ from typing import NamedTuple
 from buildcfg.elf.symbols import symbol_key
 from buildcfg.facts.libraries import stem
 from buildcfg.loader import File, Link, Loaded
-from buildcfg.loader.python import is_in_python_package
 from buildcfg.needs.host import Host
-from buildcfg.sources.installed import Distribution
 
 
 class Race(NamedTuple):
@@ -62,15 +60,11 @@ def races(host: Host) -> Iterator[Race]:
                     copies[link.name][link.file].append(process.root)
                     users.setdefault((each.file, link.name, link.file), process.root)
 
-    def may_come_first(root: File) -> bool:
-        """Of an installed package, that is only what Python loads."""
-        is_named = root.path == root.argument
-        is_installed = isinstance(root.owner, Distribution) and not is_named
-        return not is_installed or (is_in_python_package(root) and artifact.reach.is_entry(root))
-
     for (user, name, own), entry in users.items():
         for rival, roots in copies[name].items():
-            if rival is not own and (first := next(filter(may_come_first, roots), None)):
+            if rival is not own and (
+                first := next(filter(artifact.reach.may_be_opened_first, roots), None)
+            ):
                 are_named = all(file.path == file.argument for file in (first, entry))
                 if not (are_named and order[first] > order[entry]):
                     yield Race(user, name, own, entry, rival, first, are_named)

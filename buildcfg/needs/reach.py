@@ -15,8 +15,9 @@ from buildcfg.facts.libraries import is_nvidias_own, stem
 from buildcfg.loader import File
 from buildcfg.loader.python import Python, is_in_python_package, module_name
 from buildcfg.needs.families import common_name, families
+from buildcfg.sources.dependencies import dependents
 from buildcfg.sources.import_statements import Import
-from buildcfg.sources.installed import canonical
+from buildcfg.sources.installed import Distribution, canonical
 from buildcfg.sources.python_code import Owner
 
 Kind = Literal["required", "alternative", "optional"]
@@ -46,12 +47,24 @@ class Reach:
         self.of = cache(self._kind)
         self.is_entry = cache(self._find_whether_entry)
         self._has_a_host = cache(self._find_host)
+        self._required_by = cache(dependents)
         self._families = cache(lambda package: families(self._files_of[package]))
 
     def families_of(self, file: File) -> list[list[File]]:
         """The families with a member that is this file, or loads it."""
         entries = (each for each in _closure(file, self._users) if self.is_entry(each))
         return [family for family in map(self._family, entries) if family]
+
+    def may_be_opened_first(self, root: File) -> bool:
+        """Whether a process may load this library by itself. Of an installed package, that is
+        only what Python loads."""
+        is_installed = isinstance(root.owner, Distribution) and not _is_named(root)
+        return not is_installed or (is_in_python_package(root) and self.is_entry(root))
+
+    def may_be_an_alternative(self, file: File) -> bool:
+        """As far as that can be told without reading any source."""
+        loaders = (each for each in self.loaders_of(file) if each.owner)
+        return any(each in family for each in loaders for family in self._families(each.owner))
 
     def cannot_avoid(self, file: File, library: str) -> bool:
         """Whether a library that the file links is needed, whichever alternative is picked."""
@@ -81,20 +94,27 @@ class Reach:
         modules = [module]
         for each in modules:
             for path, kind in self._python.code(package).imports_of(each):
-                parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
-                if kind == "always" and (len(parts) == 1 or len(modules) > _MOST_FOLLOWED):
+                name = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+                if kind == "always" and ("." not in name or len(modules) > _MOST_FOLLOWED):
                     return True
-                if kind == "always" and parts[-1] not in modules:
-                    modules.append(parts[-1])
+                if kind == "always" and name not in modules:
+                    modules.append(name)
         return False
 
     def is_never_imported(self, package: Owner, module: str) -> bool:
         return next(self._imports(package, module), None) is None
 
+    def is_for_compiled_code(self, file: File) -> bool:
+        """A private module that no source imports, whose importer may prepare the way for it."""
+        package, module = file.owner, module_name(file) or ""
+        if not package or _is_named(file) or not module.startswith("_"):
+            return False
+        return not self._python.code(package).is_empty and self.is_never_imported(package, module)
+
     def is_missed(self, package: Owner, path: str) -> bool:
         """Whether the package's Python code fails without a library that is not there."""
         name = posixpath.basename(path)
-        if re.search(r"(^|[/_])tests?[/._]", path.rpartition("-packages/")[2]):
+        if _is_a_test(path):
             return False
         if "-packages/" in path and (".cpython-" in name or ".abi3." in name):
             return not self.is_guarded(package, name.partition(".")[0])
@@ -139,7 +159,13 @@ class Reach:
             return bool(self._family(file)) or not self.is_guarded(package, module)
         if self._is_offered(file, package):
             return True
-        return not self._users[file] and not self._has_a_host(package)
+        if self._users[file] or self._has_a_host(package):
+            return False
+        # A package of libraries alone is there for its own sake, or for those that require it.
+        users = (
+            self._required_by(package.place)[package] if isinstance(package, Distribution) else []
+        )
+        return not users or any(self._python.code(user).names(stem(file.name)) for user in users)
 
     def _is_offered(self, file: File, package: Owner) -> bool:
         """Whether something shows that a program or a plain library is not a plugin."""
@@ -152,9 +178,9 @@ class Reach:
                 or f"R_init_{name}" in file.binary.exports
             ):
                 return True
-        if _PLUGIN_NAME.search(name):
+        if _PLUGIN_NAME.search(name) or _is_a_test(file.location):
             return False
-        if not self._users[file] and _is_named_after(name, package):
+        if not self._users[file] and (_is_named_after(name, package) or name == "libmkl_rt"):
             return True
         code = self._python.code(package)
         if not code.is_known:
@@ -215,6 +241,11 @@ def _has_gpu_code(file: File) -> bool:
     return binary.is_linked and (
         bool(binary.device_code.units) or any(map(is_nvidias_own, binary.needed))
     )
+
+
+def _is_a_test(path: str) -> bool:
+    """Below the top folder of a Python package, as in `torch/bin/test_api`."""
+    return bool(re.search(r"-packages/[^/]+/(.*[/_])?tests?([/._]|$)", path))
 
 
 def _is_named(file: File) -> bool:

@@ -132,7 +132,8 @@ def summarise(artifact: Artifact, with_archives: bool = False) -> Requirements:
 def _counts(file: File, artifact: Artifact) -> bool:
     """Of the files that use CUDA, only those set a floor whose fault would be an error."""
     reach, cuda = artifact.reach, artifact.cuda
-    if not cuda[file].uses_cuda or reach.of(file) == "required":
+    is_shipped = file.package and not reach.may_be_an_alternative(file)
+    if not cuda[file].uses_cuda or is_shipped or reach.of(file) == "required":
         return True
     if reach.of(file) == "optional":
         return bool(file.package) or any(

@@ -39,7 +39,7 @@ def as_text(needs: Requirements, colour: bool = False) -> str:
 def _rows(needs: Requirements) -> Iterator[tuple[str, str]]:
     yield "files", f"{counted(len(needs.files), 'binary file')} for {', '.join(needs.machines)}"
     if needs.drivers is None:
-        is_hidden = any(file.binary.hidden_content for file in needs.files)
+        is_hidden = needs.skipped or any(file.binary.hidden_content for file in needs.files)
         yield "driver", "not known, as some code cannot be read" if is_hidden else "not needed"
     else:
         first = needs.driver_needs[0]

@@ -125,6 +125,7 @@ def check(context: Context) -> Facts:
     outcome: Outcome = "error" if is_required else "warning"
     if host.lacks_driver and not any(host.alternatives(first := host.requests[0])):
         wanted = {"library": first.name, "reason": first.reason, "is_optional": not is_required}
+        outcome = "note" if host.has_no_use_for_a_driver else outcome
         yield NO_DRIVER.fact(outcome, MACHINE, setup=host.setup(has_no_driver=True), **wanted)
         return
     for request in host.requests:

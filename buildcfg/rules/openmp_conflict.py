@@ -1,4 +1,5 @@
 import re
+from collections.abc import Iterable
 from itertools import combinations
 
 from buildcfg.loader import File
@@ -6,6 +7,8 @@ from buildcfg.needs.numerics import Numerics, Origin, Provider
 from buildcfg.needs.processes import are_rival_builds, share_a_process
 from buildcfg.rules import BUILDING, RUNNING, Context, Facts, Harm, Kind, Rule, Symptom
 from buildcfg.vendors import openmp
+
+Entry = tuple[File, Provider]
 
 _BOTH = "[, together with {beside}]: {first:library} and {second:library}"
 _ONE_COPY = (
@@ -42,7 +45,12 @@ def check(context: Context) -> Facts:
     def share(first: File, second: File) -> bool:
         return share_a_process(first, second, context.artifact.named_folders)
 
-    entries: dict[object, dict[object, tuple[File, Provider]]] = {}
+    def representatives(kinds: Iterable[list[Entry]]) -> list[Entry]:
+        is_opened = context.artifact.reach.may_be_opened_first
+        firsts = (next((entry for entry in each if is_opened(entry[0])), None) for each in kinds)
+        return list(filter(None, firsts))
+
+    entries: dict[object, dict[object, list[Entry]]] = {}
     for numerics in context.artifact.numerics:
         if numerics.is_unused:
             continue
@@ -58,13 +66,15 @@ def check(context: Context) -> Facts:
                 identity = (provider.kind, _soname(provider) or provider.user)
                 identity = ("", "") if provider.may_be_any_runtime else identity
                 kind_of_entry = (root.argument, share(root, root))
-                entries.setdefault(identity, {}).setdefault(kind_of_entry, (root, provider))
+                entries.setdefault(identity, {}).setdefault(kind_of_entry, []).append(
+                    (root, provider)
+                )
     # One pair of entry libraries stands for each pair of runtimes.
     for firsts, seconds in combinations(entries.values(), 2):
         pairs = [
             (first, second)
-            for first in firsts.values()
-            for second in seconds.values()
+            for first in representatives(firsts.values())
+            for second in representatives(seconds.values())
             if not are_rival_builds(first[0], second[0])
             and first[0].binary.machine == second[0].binary.machine
         ]

@@ -7,6 +7,7 @@ from buildcfg.facts.libraries import GLIBC_LIBRARIES, without_hash
 from buildcfg.facts.toolkits import release_span, releases_with_library
 from buildcfg.loader import File
 from buildcfg.loader.python import is_in_python_package
+from buildcfg.loader.tree import in_package
 from buildcfg.needs.expected import can_do_without, may_be_loaded, should_be_installed
 from buildcfg.needs.missing import Missing
 from buildcfg.needs.mixed_copies import foreign_cudnn_parts
@@ -25,6 +26,7 @@ from buildcfg.rules import (
 )
 from buildcfg.sources.installed import Distribution
 
+_SITE_PACKAGES = "lib/python3.X/site-packages/"
 _NOT_FOUND = "[needs {library}{is_linked:silent}][opens {library} by name{is_part:silent}], which "
 _OFF_THE_PATH = _NOT_FOUND + "is not on the library path"
 
@@ -79,8 +81,9 @@ DANGLING_LINK = _for_both(
 NO_RUN_PATH = Kind(
     "no-run-path",
     "has no run path to a shipped library that it needs ({libraries:every})",
-    "Add {entries:colons} to its run path[, unless something loads that library first"
-    "{is_library:silent}].",
+    "[Add {entries:colons} to its run path][Ship the library in NAME.data/data/lib, and add "
+    "$ORIGIN/../lib to the run path{has_no_way:silent}][, unless something loads that library "
+    "first{is_library:silent}].",
     "If it does not load, put the folder of that library in LD_LIBRARY_PATH.",
     varies=("libraries",),
 )
@@ -109,7 +112,9 @@ MIXED_CUDNN = Kind(
 def check(context: Context) -> Facts:
     artifact, host = context.artifact, context.host
     for file, name, place in artifact.obstacles:
-        yield NOT_A_LIBRARY.error(file, library=name, place=place)
+        yield NOT_A_LIBRARY.error(
+            file, library=name, place=_in_the_prefix(place).removeprefix(_SITE_PACKAGES)
+        )
     for user, link in foreign_cudnn_parts(host) if host else ():
         copy = link.file and link.file.path
         yield MIXED_CUDNN.error(user, library=link.name, copy=copy, found_by=link.found_by)
@@ -233,18 +238,25 @@ def _no_run_path(user: File, shipped: dict[Missing, File]) -> Fact:
         "error" if is_sure else "warning",
         user,
         libraries=[missing.name for missing in shipped],
-        entries=list(entries),
+        entries=list(entries) if all(entries) else [],
+        has_no_way=not all(entries),
         is_library=is_library,
     )
 
 
-def _origin_path(user: File, library: File) -> str:
-    def folder(file: File) -> str:
-        # Packages checked together are installed under one prefix.
-        place = "/" + file.location.split("/", 2)[2] if file.package else file.location
-        return posixpath.dirname(place)
+def _origin_path(user: File, library: File) -> str | None:
+    """None where it would pass the folder of a Python version that the wheel does not fix."""
+    start, end = (posixpath.dirname(f"/{_in_the_prefix(f.location)}") for f in (user, library))
+    path = f"$ORIGIN/{posixpath.relpath(end, start)}".removesuffix("/.")
+    if user.package and (shared := _SITE_PACKAGES.split("/")[1]) in path:
+        links = (link for link, target in user.package.links.items() if target == shared)
+        return next((path.replace(shared, posixpath.basename(link)) for link in links), None)
+    return path
 
-    return f"$ORIGIN/{posixpath.relpath(folder(library), folder(user))}".removesuffix("/.")
+
+def _in_the_prefix(location: str) -> str:
+    """Packages that are checked together are installed under one prefix."""
+    return location.split("/", 2)[2] if in_package(location) else location
 
 
 RULE = Rule(

@@ -1,12 +1,13 @@
 """What packages require of each other, in pip's and in conda's spelling."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from buildcfg.elf.records import Package
-from buildcfg.sources.installed import Distribution, canonical
+from buildcfg.sources.installed import Distribution, Place, canonical
 from buildcfg.sources.python_code import Owner
 
 _WHEEL = re.compile(r"\s*([\w.-]+)\s*(?:\[([^]]*)\])?\s*\(?([^;)]*)\)?\s*(?:;(.*))?")
@@ -81,6 +82,16 @@ def own_dependencies(package: Owner) -> Iterator[Dependency]:
         if dependency.found:
             for extra in extras:
                 yield from (each for each, _ in _direct(dependency.found, extra, ()))
+
+
+def dependents(place: Place) -> dict[Owner, list[Distribution]]:
+    """For each package of a place, those that require it directly."""
+    found = defaultdict(list)
+    for package in place.packages:
+        for dependency in own_dependencies(package):
+            if dependency.found:
+                found[dependency.found].append(package)
+    return found
 
 
 def _direct(

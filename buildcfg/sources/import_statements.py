@@ -17,54 +17,69 @@ _MAX_BYTES = 1 << 19
 
 class Module(NamedTuple):
     name: str
+    """Its last name, or its whole dotted name."""
     top_levels: frozenset[str]
     """The names under which its package is imported."""
+    seen_from: list[str]
+    """The folders of the source, from which its relative imports count."""
 
 
 def find_imports(source: bytes, module: Module) -> list[Import]:
-    """The statements that import a module of this last name from its own package."""
+    """The statements that import a module of its own package."""
+    last = module.name.rpartition(".")[2].encode()
+    if not re.search(
+        rb"(import|from)(\w*\s*\([^)]*|([^\n]|\\\n)*)\b%s\b" % re.escape(last), source
+    ):
+        return []
     # A syntax tree takes a hundred times the memory of its source.
     if len(source) > _MAX_BYTES:
         return ["always"]
+    lines = [n for n, line in enumerate(source.splitlines(), 1) if last in line]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return list(_in_block(ast.parse(source).body, module, "always"))
+            return list(_in_block(ast.parse(source).body, module, "always", lines))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return ["always"]
 
 
-def _in_block(block: Sequence[ast.AST], module: Module, kind: Import) -> Iterator[Import]:
+def _in_block(
+    block: Sequence[ast.AST], module: Module, kind: Import, lines: list[int]
+) -> Iterator[Import]:
+    """`lines` are those that hold the module's name; no other part of the tree is entered."""
     for position, node in enumerate(block):
+        if isinstance(node, ast.stmt) and not any(
+            node.lineno <= line <= (node.end_lineno or line) for line in lines
+        ):
+            continue
+        children = list(ast.iter_child_nodes(node))
         if _imports(node, module):
             yield kind
         elif isinstance(node, ast.Try | ast.With):
             is_guard = _has_fallback(node, block[position + 1 :])
-            yield from _in_block(node.body, module, "guarded" if is_guard else kind)
-            rest = [child for child in ast.iter_child_nodes(node) if child not in node.body]
-            yield from _in_block(rest, module, kind)
-        elif not (isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test)):
-            inner = kind
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) or (
-                kind == "always" and isinstance(node, ast.If | ast.ExceptHandler)
-            ):
-                inner = "conditional"
-            yield from _in_block(list(ast.iter_child_nodes(node)), module, inner)
+            yield from _in_block(node.body, module, "guarded" if is_guard else kind, lines)
+            yield from _in_block([c for c in children if c not in node.body], module, kind, lines)
+        elif isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
+            yield from _in_block(node.orelse, module, kind, lines)
         else:
-            yield from _in_block(node.orelse, module, kind)
+            is_deferred = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+            is_branch = kind == "always" and isinstance(node, ast.If | ast.ExceptHandler)
+            inner = "conditional" if is_deferred or is_branch else kind
+            yield from _in_block(children, module, inner, lines)
 
 
 def _imports(node: ast.AST, module: Module) -> bool:
     if isinstance(node, ast.Import):
         names = [alias.name for alias in node.names]
     elif isinstance(node, ast.ImportFrom):
-        names = [f"{'.' * node.level}{node.module or ''}.{alias.name}" for alias in node.names]
+        above = module.seen_from[: len(module.seen_from) + 1 - node.level] if node.level else []
+        names = [".".join(filter(None, [*above, node.module, alias.name])) for alias in node.names]
     elif isinstance(node, ast.Call) and _called(node) in ("import_module", "__import__"):
         names = [str(each.value) for each in node.args[:1] if isinstance(each, ast.Constant)]
     else:
         return False
     own = ("", module.name, *module.top_levels)
-    return any(module.name in name.split(".") and name.split(".")[0] in own for name in names)
+    return any(f".{module.name}." in f".{name}." and name.split(".")[0] in own for name in names)
 
 
 def _has_fallback(node: ast.Try | ast.With, following: Sequence[ast.AST]) -> bool:

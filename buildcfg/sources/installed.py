@@ -129,10 +129,14 @@ class Distribution:
         return re.findall(rf"(?im)^{name}:[ \t]*(.*\S)", self._metadata)
 
     def _rows(self, is_wanted: Callable[[str], bool]) -> Iterator[list[str]]:
+        """Name, hash and size. Only the wanted lines are decoded."""
         import csv
 
+        lines = self.place.read(f"{self.record}/RECORD").splitlines()
         try:
-            for row in csv.reader(self.place.read(f"{self.record}/RECORD").splitlines()):
+            for row in csv.reader(
+                x for x in lines if x[:1] == '"' or is_wanted(x.partition(",")[0])
+            ):
                 if row and is_wanted(row[0]):
                     yield [*row, "", ""][:3]
         except csv.Error as error:

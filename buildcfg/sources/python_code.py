@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from buildcfg.elf.blob import Corrupt
@@ -20,6 +20,8 @@ Owner = Package | Distribution
 _MAX_BYTES = 4 << 20
 _TESTS = re.compile(r"(^|/)(tests?|testing|examples?)/|(^|/)(conftest|test_\w*)\.py$")
 _LOADING = (b"CDLL", b"cdll", b"dlopen", b"load_library", b"_dynamic_lib", b"LoadLibrary")
+_FILE_WORDS = (b".so", b"ctypes", b"_library", b"_lib(", b"cffi", b'"bin', b"'bin")
+_FEW = 200
 
 
 class PythonCode:
@@ -27,6 +29,9 @@ class PythonCode:
 
     def __init__(self, package: Owner) -> None:
         self._package = package
+        self._import_statements: dict[str, list[tuple[str, Import]]] = {}
+        self._file_sources: list[str] | None = None
+        self.names, self.imports = cache(self._names), cache(self._imports)
 
     @cached_property
     def is_known(self) -> bool:
@@ -40,28 +45,38 @@ class PythonCode:
 
     @cached_property
     def loads_libraries(self) -> bool:
-        return any(word in text for _, text in self._sources() for word in _LOADING)
+        return any(word in text for text in self._about_files() for word in _LOADING)
 
     @cached_property
     def loads_a_folder(self) -> bool:
         """Whether it opens whatever libraries it finds, without naming them."""
         listing = re.compile(rb"glob\(|listdir\(|iterdir\(|scandir\(|os\.walk\(")
-        loading = (text for _, text in self._sources() if any(word in text for word in _LOADING))
+        loading = (text for text in self._about_files() if any(word in text for word in _LOADING))
         return any(map(listing.search, loading))
 
-    def names(self, word: str) -> bool:
+    def _names(self, word: str) -> bool:
         """Whether a string holds this word as a file's name, with or without `lib`."""
         bare = word.removeprefix("lib").encode()
         name = re.compile(rb"[\"'/}](lib)?%s(?![A-Za-z])" % re.escape(bare))
-        for _, text in self._sources():
-            if bare in text and any(map(name.search, _lines_with(bare, text))):
-                return True
-        return False
+        texts = self._about_files()
+        return any(any(map(name.search, _lines_with(bare, text))) for text in texts)
+
+    def _about_files(self) -> Iterator[bytes]:
+        """The sources that may name a file. A large package's are told by what else they hold."""
+        if self._file_sources is not None:
+            yield from (text for _, text in self._sources(self._file_sources))
+            return
+        found = []
+        for path, text in self._sources():
+            if len(self._paths) <= _FEW or any(word in text for word in _FILE_WORDS):
+                found.append(path)
+                yield text
+        self._file_sources = found
 
     def holds(self, pattern: bytes) -> bool:
         return any(re.search(pattern, text) for _, text in self._sources())
 
-    def imports(self, top_level: str) -> bool:
+    def _imports(self, top_level: str) -> bool:
         word = top_level.encode()
         statement = re.compile(rb"\s*(import|from) +%s\b" % re.escape(word))
         return any(
@@ -69,16 +84,24 @@ class PythonCode:
         )
 
     def imports_of(self, module: str) -> Iterator[tuple[str, Import]]:
-        """Each statement that imports a module of this last name, with its source's path
-        from `site-packages` on."""
-        tops = frozenset(self._inside(path).partition("/")[0] for path in self._paths)
-        word = module.encode()
-        whole = re.compile(rb"%s\b" % re.escape(word))
+        """Each statement that imports a module of this last or dotted name, with the path of its
+        source from `site-packages` on."""
+        if module in self._import_statements:
+            yield from self._import_statements[module]
+            return
+        last, found = module.rpartition(".")[2].encode(), []
         for path, text in self._sources():
-            if word in text and whole.search(text):
-                yield from (
-                    (self._inside(path), kind) for kind in find_imports(text, Module(module, tops))
-                )
+            if last in text:
+                inside = self._inside(path)
+                wanted = Module(module, self._top_levels, inside.split("/")[:-1])
+                for kind in find_imports(text, wanted):
+                    found.append((inside, kind))
+                    yield inside, kind
+        self._import_statements[module] = found
+
+    @cached_property
+    def _top_levels(self) -> frozenset[str]:
+        return frozenset(self._inside(path).partition("/")[0] for path in self._paths)
 
     @cached_property
     def _members(self) -> dict[str, "ZipInfo"]:
@@ -103,16 +126,17 @@ class PythonCode:
             path = path.removeprefix(f"{self._package.place.folder}/")
         return path.rpartition("site-packages/")[2]
 
-    def _sources(self) -> Iterator[tuple[str, bytes]]:
+    def _sources(self, only: list[str] | None = None) -> Iterator[tuple[str, bytes]]:
+        paths = self._paths if only is None else only
         if isinstance(self._package, Distribution):
-            for path in self._paths:
+            for path in paths:
                 with suppress(Corrupt):
                     yield path, read_bytes(self._package.place.tree, path)
-        elif self._paths:
+        elif paths:
             from buildcfg.sources.zip_file import zip_content
 
             with suppress(Corrupt), open_blob(self._package.path) as file:
-                for path in self._paths:
+                for path in paths:
                     if self._members[path].file_size <= _MAX_BYTES:
                         yield path, b"".join(zip_content(file, self._members[path]))
 

@@ -93,6 +93,30 @@ def test_the_only_library_of_a_package_is_required(env, absent):
     assert doctor(env.site).errors == {"unresolved-library"}
 
 
+def test_the_spare_libraries_of_a_package_that_another_brought_are_optional(env, absent):
+    for name in ("kernels", "offload"):
+        library(env.folder / f"lib/lib{name}.so", absent)
+    env.record("vendor-runtime")
+    write(env.site / "app.py", "import ctypes, sys\nctypes.CDLL(sys.prefix + '/lib/libkernels.so')")
+    env.record("app", requires=["vendor-runtime"])
+    assert "libabsent.so.1" in env.failure("import app")
+    report = doctor(env.folder)
+    assert [found["path"].rpartition("/")[2] for found in report.findings] == ["libkernels.so"]
+
+
+@pytest.mark.parametrize(("start", "severity"), [("", "warning"), ("from . import io", "error")])
+def test_a_module_whose_library_the_package_looks_for_on_demand(env, absent, start, severity):
+    extension(env.site / "app/comm", absent)
+    write(env.site / "app/io.py", "from . import comm")
+    write(
+        env.site / "app/__init__.py",
+        f"import ctypes\nload = lambda: ctypes.CDLL('absent')\n{start}",
+    )
+    env.record("app")
+    assert bool(env.failure("import app")) == (severity == "error")
+    assert [found["severity"] for found in doctor(env.site).findings] == [severity]
+
+
 def test_conda_programs_are_required_and_their_plugins_are_not(env, absent):
     executable(env.folder / "bin/simulate")
     library(env.folder / "lib/plugins/libsimulate_hip.so", absent)

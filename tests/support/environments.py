@@ -2,6 +2,7 @@
 
 import sys
 
+from support.elves import sh
 from support.parts import cached, fetch
 
 
@@ -12,3 +13,13 @@ def venv(*requirements):
         fetch(what, folder / "bin/pip", "install", "--quiet", "--no-compile", *requirements)
 
     return cached(f"venv {' '.join(requirements)}", fill)
+
+
+def copy_of(environment, folder):
+    """A copy to break. It shares the files, which installers replace and never write into."""
+    sh("cp", "--archive", "--link", environment, folder)
+    return folder
+
+
+def pip(environment, *arguments):
+    fetch(" ".join(arguments), environment / "bin/python", "-m", "pip", *arguments, "--quiet")
