@@ -7,6 +7,7 @@ import inputs
 from support.elves import sh
 from support.images import docker_archive, oci_layout, squashfs
 from support.parts import cached
+from support.roots import Root
 
 LIMIT = 1.5
 
@@ -26,16 +27,22 @@ def _layout(name, environment):
         folder.mkdir()
         tar = folder / "environment.tar"
         sh("tar", "-C", environment, "--transform", r"s,^\.,opt/env,S", "-cf", tar, ".")
-        oci_layout(folder / "layout", tar)
+        oci_layout(folder / "layout", _base_system(folder / "base"), tar)
         tar.unlink()
 
     return cached(f"{name} image", fill) / "layout"
 
 
+def _base_system(folder):
+    others = ["libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1", "libresolv.so.2"]
+    root = Root(folder).remove("/proc", "/dev").system(*others, "libgcc_s.so.1", "libstdc++.so.6")
+    return root.index().path
+
+
 def gzipped_archive():
     def fill(folder):
         folder.mkdir()
-        sh("gzip", docker_archive(folder / "image.tar", conda_layout()))
+        sh("gzip", "--fast", docker_archive(folder / "image.tar", conda_layout()))
 
     return cached("conda image, saved", fill) / "image.tar.gz"
 
@@ -43,7 +50,9 @@ def gzipped_archive():
 def squashfs_file():
     def fill(folder):
         folder.mkdir()
-        squashfs(folder / "image.sqsh", inputs.science_prefix())
+        image = squashfs(folder / "image.sqsh", _base_system(folder / "base"))
+        # A second run appends the prefix, as a folder of the root.
+        sh("mksquashfs", inputs.science_prefix(), image, "-keep-as-directory", "-no-recovery")
 
     return cached("conda image, squashed", fill) / "image.sqsh"
 

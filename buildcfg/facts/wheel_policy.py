@@ -40,7 +40,7 @@ _LEFT_TO_THE_USER = re.compile(
     r"lib(gomp|gfortran|quadmath|i?omp5?|tbb\w*|mkl_\w+|armpl\w*|amath|astring"
     r"|mpi\w*|ibverbs|rdmacm|mlx5|fabric|uc[mpst]|pmix|numa|hwloc"
     r"|nv(ToolsExt|infer\w*|onnxparser)|OpenCL|vulkan|ze_loader|(amd)?hip\w+|roc\w+|sycl"
-    r"|torch\w*|c10\w*|tensorflow_\w+|av(codec|device|filter|format|util)|sw(resample|scale)"
+    r"|python3[.\w]*|torch\w*|c10\w*|tensorflow_\w+|av(codec|device|filter|format|util)|sw(resample|scale)"
     r"|xcb[\w-]*|xkbcommon[\w-]*|wayland-\w+|EGL|OpenGL|GLX|drm|gbm)"
 )
 

@@ -129,8 +129,8 @@ def _wheel(artifact: Artifact, wheel: Package, files: list[File]) -> Facts:
         if supply in _BY_SUPPLY:
             kind, outcome = _BY_SUPPLY[supply]
             # A plugin, or one of several back ends, may wait for what only some users have.
-            is_needed = all(artifact.reach.cannot_avoid(file, name) for name in names)
-            yield kind.fact(outcome if is_needed else "note", file, libraries=names, tag=tag)
+            needed = [name for name in names if artifact.reach.cannot_avoid(file, name)]
+            yield kind.fact(outcome if needed else "note", file, libraries=needed or names, tag=tag)
     for place, (member, target) in wheel.flattened_links.items():
         users = [f.name for f in artifact.given if posixpath.basename(place) in f.binary.needed]
         fact = LINK.fact("error" if users else "warning", member, target=target, users=users)
@@ -205,7 +205,8 @@ RULE = Rule(
     "claim that the binaries do not keep installs cleanly and fails at import. A manylinux or "
     "musllinux tag promises only the libraries and symbol versions of auditwheel's policy; the "
     "driver's libraries and those of the wheel's requirements are fair too. A library that "
-    "wheels often leave to the user, such as libgomp, MPI or the CUDA toolkit's, is a warning.",
+    "wheels often leave to the user, such as libgomp, MPI or the CUDA toolkit's, is a warning, "
+    "and one that only a plugin needs is a note.",
     builder_fix="Build in the manylinux image of that tag, or give the wheel the tag that it "
     "meets.",
     user_fix="Use another build of the package, and tell its makers that this one is mislabelled.",

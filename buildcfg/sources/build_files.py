@@ -26,6 +26,7 @@ _CMAKE_NAMES: dict[str, Use] = {
     r"INTERFACE_COMPILE_OPTIONS": "compile",
     r"INTERFACE_LINK_DIRECTORIES|\w+_LIBRAR(Y|IES|Y_DIRS?)": "searched-path",
 }
+_NEVER = re.compile(r"(?i)\$<BOOL:(|0|OFF|NO|N|FALSE|IGNORE|([^>]*-)?NOTFOUND)>:")
 
 
 class Item(NamedTuple):
@@ -77,4 +78,5 @@ def _cmake_items(text: str) -> Iterator[Item]:
         for quoted, bare in re.findall(r'"((?:\\.|[^"\\])*)"|(\S+)', value):
             for word in filter(None, (quoted or bare).split(";")):
                 # The item stands last in a generator expression, as in $<LINK_ONLY:item>.
-                yield Item(name, use, re.sub(r"^\\?\$<(.*>:|\w+:)|>+$", "", word))
+                if not _NEVER.search(word):
+                    yield Item(name, use, re.sub(r"^\\?\$<(.*>:|\w+:)|>+$", "", word))

@@ -91,7 +91,8 @@ def test_what_cmake_exports(here):
         install(EXPORT x DESTINATION lib/cmake/x)
         export(EXPORT x FILE lib/cmake/x/x.cmake)
     """)
-    for extra, expected in (("dl", set()), (here / "o u t/pin.o", {("error", "build-file")})):
+    unused = "$<$<BOOL:X-NOTFOUND>:X-NOTFOUND>"
+    for extra, expected in ((unused, set()), (here / "o u t/pin.o", {("error", "build-file")})):
         sh("cmake", "-B", "o u t", "-G", "Ninja", f"-DEXTRA={extra}")
         sh("cmake", "--build", "o u t")
         sh("cmake", "--install", "o u t", "--prefix", "prefix")
@@ -117,3 +118,12 @@ def test_variables_that_double_one_another_end():
     doubling = "".join(f"v{n + 1}=${{v{n}}} ${{v{n}}}\n" for n in range(80))
     install(f"v0=-l-x\n{doubling}Libs: ${{v80}}")
     assert flaws("prefix") == {("error", "invalid-link-line")}
+
+
+def test_a_hazard_in_a_package_that_conda_installed_is_a_note():
+    install("Libs.private: -l-lpthread")
+    assert flaws("prefix") == {("warning", "invalid-link-line")}
+    Path("prefix/conda-meta").mkdir()
+    record = '{"depends": [], "files": ["lib/libx.so", "lib/pkgconfig/x.pc"]}'
+    Path("prefix/conda-meta/x-1-0.json").write_text(record)
+    assert flaws("prefix") == {("note", "invalid-link-line")}

@@ -110,7 +110,7 @@ def test_the_tables_are_auditwheels_policy(auditwheel):
         ("libcublas.so.12", ["numpy"], ("warning", "users-library")),
         ("libgomp.so.1", [], ("warning", "users-library")),
         ("libssl.so.3", ["numpy>=2"], ("error", "library")),
-        ("libpython3.12.so.1.0", [], ("error", "library")),
+        ("libpython3.12.so.1.0", [], ("warning", "users-library")),
         ("libssl.so.3", ["something-else"], ("warning", "unknown-supply")),
     ],
 )

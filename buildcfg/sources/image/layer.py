@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from buildcfg.elf.blob import Corrupt
@@ -13,6 +13,7 @@ from buildcfg.elf.read import HEAD_SIZE, MAGICS
 from buildcfg.sources.contents import is_wanted
 from buildcfg.sources.image.streams import PIECE, Stream, exactly, pieces, skip
 from buildcfg.sources.image.tar import Member
+from buildcfg.sources.spool import _write_alongside
 
 MAX_MEMBERS = 5_000_000
 MAX_UNPACKED_BYTES = 256 << 30
@@ -30,6 +31,7 @@ _READ_AS_TEXT = re.compile(
 )
 _TEXT_ENDINGS = (".py", ".pth", ".sh", ".so", "pyvenv.cfg", ".egg-info")
 _MAX_TEXT_BYTES = 64 << 20
+_PIECES_BEFORE_A_THREAD = 4
 
 
 class Layer(NamedTuple):
@@ -68,7 +70,7 @@ class Contents:
 
     def read_layer(self, members: Iterable[Member], stream: Stream) -> Layer:
         """Each member's content is the next part of the stream."""
-        path, deletes = self.path(self.store([])), False
+        path, deletes = self.path(self.store(iter(()))), False
         with open(path, "wb") as journal:
             for member in members:
                 name = inside(member.name)
@@ -101,10 +103,11 @@ class Contents:
             raise Corrupt(f"/{name} is past the limit of {MAX_FILE_BYTES >> 30} GiB")
         return self.store(chain([head], pieces(stream, rest)))
 
-    def store(self, content: Iterable[bytes]) -> int:
+    def store(self, content: Iterator[bytes]) -> int:
         self._stored += 1
         with open(self.path(self._stored), "xb", PIECE) as file:
-            file.writelines(content)
+            file.writelines(islice(content, _PIECES_BEFORE_A_THREAD))
+            _write_alongside(file, content)
         return self._stored
 
     def discard(self) -> None:

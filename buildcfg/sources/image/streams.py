@@ -9,8 +9,8 @@ from buildcfg.elf.blob import Corrupt
 
 Stream = io.BufferedReader
 
-# Small enough to stay in the CPU's cache between unpacking and writing.
-PIECE = 256 << 10
+# Small enough to stay in the CPU's cache, and large enough to be worth handing to a thread.
+PIECE = 512 << 10
 _COMPRESSED = re.compile(rb"\x1f\x8b|\x28\xb5\x2f\xfd|\xfd7zXZ\0|BZh\d1AY&SY")
 
 
