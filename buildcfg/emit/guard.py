@@ -13,9 +13,12 @@ from buildcfg.profile import Waiver
 
 def guard_files(plan: Plan) -> dict[str, str]:
     """Each text, by the name of its file without `.sh`."""
-    scripts = ["guard", "edit", "response_file", "host", "link", "ld", "check", "environment"]
+    scripts = ["guard", "edit", "response_file", "host", "link", "actions", "output"]
+    scripts += ["ld", "check", "environment"]
     if plan.decisions.libcuda.value:
         scripts.append("cuda")
+    if plan.decisions.gpus.value:
+        scripts.append("gpus")
     texts = {name: template_text(f"guard/{name}.sh") for name in scripts}
     return {"table": "\n".join(_table(plan)) + "\n", **texts}
 
@@ -25,7 +28,7 @@ def _table(plan: Plan) -> Iterator[str]:
     for name, value in _values(plan).items():
         yield f"{name}={quote(value)}"
 
-    yield "\n# What becomes of a library. link.sh has the actions."
+    yield "\n# What becomes of a library. actions.sh has the functions."
     yield "rule_for() { # NAME.KIND\n  case $1 in"
     for rule in link_rules(plan):
         action = " ".join([rule.action, *map(quote, rule.arguments)])

@@ -30,7 +30,7 @@ class LinkRule(NamedTuple):
     patterns: tuple[str, ...]
     """Each is NAME.KIND, where KIND is `so`, `a`, `flag`, or nothing for -lNAME."""
     action: str
-    """A function of templates/guard/link.sh."""
+    """A function of templates/guard/actions.sh."""
     arguments: tuple[str, ...] = ()
 
 

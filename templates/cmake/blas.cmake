@@ -19,8 +19,8 @@ function(buildcfg_find_blas_file result what)
   set(${result} "${library}" PARENT_SCOPE)
 endfunction()
 
-# Sets `result` to the header that belongs to a library: the nearest one above it. Debian keeps each threading
-# variant in a folder of the same name under lib/ and include/.
+# Sets `result` to the header that belongs to a library: the nearest one above it. Debian keeps
+# each threading variant in a folder of the same name under lib/ and include/.
 function(buildcfg_header_of result library header)
   get_filename_component(real "${library}" REALPATH)
   get_filename_component(real "${real}" DIRECTORY)
@@ -118,8 +118,8 @@ function(buildcfg_check_asked_width directory)
     message(
       FATAL_ERROR
       "buildcfg: ${directory} sets BLA_VENDOR to '${vendor}' and "
-      "BLA_SIZEOF_INTEGER to '${size}', but blas.integers is ${BUILDCFG_BLAS_INTEGERS}. Choose that "
-      "width in the project's options, or change blas.integers."
+      "BLA_SIZEOF_INTEGER to '${size}', but blas.integers is ${BUILDCFG_BLAS_INTEGERS}. "
+      "Choose that width in the project's options, or change blas.integers."
     )
   endif()
 endfunction()

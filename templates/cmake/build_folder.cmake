@@ -17,7 +17,8 @@ function(buildcfg_check_build_folder)
   )
     message(
       FATAL_ERROR
-      "buildcfg: the cache in this build folder is stale: it was made with another profile. ${fresh}"
+      "buildcfg: the cache in this build folder is stale: it was made with another profile. "
+      "${fresh}"
     )
   endif()
   set(BUILDCFG_DIGEST "${_buildcfg_settings_digest}" CACHE INTERNAL "This folder's settings")

@@ -114,10 +114,8 @@ function(buildcfg_write_guard)
   endif()
 
   # Trial builds pass the guard too. The link that shows CMake a compiler's own libraries must not.
-  set(
-    trial
-    "env BUILDCFG_TRIAL=1 BUILDCFG_QUIET=1 \"BUILDCFG_RECORD=${folder}/trials\" /bin/sh \"${folder}/guard.sh\""
-  )
+  set(trial "env BUILDCFG_TRIAL=1 BUILDCFG_QUIET=1 \"BUILDCFG_RECORD=${folder}/trials\"")
+  string(APPEND trial " /bin/sh \"${folder}/guard.sh\"")
   string(
     CONFIGURE
       [[
@@ -161,7 +159,8 @@ function(buildcfg_write_shims)
     foreach(entry IN LISTS path)
       if(EXISTS "${entry}/${name}")
         list(APPEND shims guarded-compilers/${name})
-        buildcfg_write("${folder}/guarded-compilers/${name}" "${start}set -- cc ${name} ${then_guard}")
+        set(text "${start}set -- cc ${name} ${then_guard}")
+        buildcfg_write("${folder}/guarded-compilers/${name}" "${text}")
         break()
       endif()
     endforeach()
@@ -193,7 +192,8 @@ function(buildcfg_write_child_toolchain)
     CONFIGURE
       [[
 foreach(_buildcfg_variable IN ITEMS PATH COMPILER_PATH)
-  string(REGEX REPLACE "[^:]*/guarded-(compilers|linkers|nvcc)(:|$)" "" _buildcfg_value "$ENV{${_buildcfg_variable}}")
+  string(REGEX REPLACE "[^:]*/guarded-(compilers|linkers|nvcc)(:|$)" ""
+    _buildcfg_value "$ENV{${_buildcfg_variable}}")
   set(ENV{${_buildcfg_variable}} "${_buildcfg_value}")
 endforeach()
 foreach(_buildcfg_variable IN ITEMS CUDA_HOME CUDA_PATH CUDA_ROOT CUDAToolkit_ROOT)

@@ -104,7 +104,8 @@ function(buildcfg_mkl_files result core)
     if(NOT EXISTS "${file}")
       message(
         FATAL_ERROR
-        "buildcfg: this MKL has no ${file}. Install the whole of it, or name another with blas.root."
+        "buildcfg: this MKL has no ${file}. "
+        "Install the whole of it, or name another with blas.root."
       )
     endif()
   endforeach()

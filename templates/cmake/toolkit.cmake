@@ -114,7 +114,8 @@ function(buildcfg_find_nvcc root)
   endforeach()
 endfunction()
 
-# Sets `result` to a toolkit with no nvcc. Headers or stubs alone serve a project that compiles no GPU code.
+# Sets `result` to a toolkit with no nvcc. Headers or stubs alone serve a project that
+# compiles no GPU code.
 function(buildcfg_root_without_nvcc result)
   buildcfg_toolkit_places(roots "")
   foreach(root IN LISTS roots)

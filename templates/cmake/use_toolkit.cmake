@@ -66,7 +66,8 @@ function(buildcfg_check_host_compiler nvcc)
     message(
       WARNING
       "buildcfg: ${nvcc} rejects the host compiler: ${CMAKE_MATCH_0}. If the project compiles GPU "
-      "code, name one that it takes with -DCMAKE_CUDA_HOST_COMPILER=<path>, in a fresh build folder."
+      "code, name one that it takes with -DCMAKE_CUDA_HOST_COMPILER=<path>, "
+      "in a fresh build folder."
     )
   endif()
 endfunction()

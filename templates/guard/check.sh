@@ -12,17 +12,20 @@ rm -f "$folder/link-commands" "$folder/used/"*
 
 # Reads commands, and gives each link to the guard as a response file, so that no shell runs them.
 check_links() {
-  sed -n -E '/guard\.sh" (link|verify):/{ s/.*guard\.sh" (link|verify):[0-9a-f]* //; s/ && .*//; p; }' | while IFS= read -r link; do
-    printf '%s\n' "$link" >"$folder/link.rsp"
-    /bin/sh "$folder/guard.sh" check "@$folder/link.rsp" || exit
-  done
+  launcher='guard\.sh" (link|verify):[0-9a-f]* '
+  sed -nE "/$launcher/{ s/.*$launcher//; s/ && .*//; p; }" |
+    while IFS= read -r link; do
+      printf '%s\n' "$link" >"$folder/link.rsp"
+      /bin/sh "$folder/guard.sh" check "@$folder/link.rsp" || exit
+    done
 }
 
 # Tells the guard of the machine flags that each of the compile commands in a file has.
 find_common_cpu_flags() {
   for flag in $(head -n 1 "$1" | grep -Eo ' -m[a-z][-+=.a-z0-9_]*' | sort -u); do
     case ";$project_cpu_flags;" in *";$flag;"*) continue ;; esac
-    sed 's/$/ /' "$1" | grep -qvF " $flag " || printf '%s\n' "project_cpu_flags=\$project_cpu_flags';$flag'"
+    sed 's/$/ /' "$1" | grep -qvF " $flag " ||
+      printf '%s\n' "project_cpu_flags=\$project_cpu_flags';$flag'"
   done >"$folder/common_cpu_flags.sh"
 }
 
@@ -48,11 +51,13 @@ uses=$(cat "$record/used/"* 2>/dev/null | sort -u | sed '$!s/$/; /' | tr -d '\n'
 [ -z "$uses" ] || printf 'buildcfg: this build uses %s.\n' "$uses"
 
 warn_unused() { # WHAT KEY
-  printf "buildcfg: warning: the profile sets %s, but nothing in this build %s. Turn on the project's own option for it.\n" "$2" "$1" >&2
+  echo "buildcfg: warning: the profile sets $2, but nothing in this build $1." \
+    "Turn on the project's own option for it." >&2
 }
 if [ -z "$may_use_more" ]; then
   [ -z "$gpus" ] || [ -n "$builds_gpu_code" ] || warn_unused 'compiles GPU code' cuda.gpus
-  [ -z "$blas_name" ] || [ -e "$record/used/blas" ] || [ -n "$archive_uses_blas" ] || warn_unused 'links a BLAS' blas.vendor
+  [ -z "$blas_name" ] || [ -e "$record/used/blas" ] || [ -n "$archive_uses_blas" ] ||
+    warn_unused 'links a BLAS' blas.vendor
 fi
 
 if [ -n "$verifier" ] && [ -f "$folder/link-commands" ]; then

@@ -42,7 +42,10 @@ note_use() { # NAME DESCRIPTION
 # buildcfg run verifies these files when its command has ended.
 record_output() {
   [ -n "$BUILDCFG_RECORD" ] || return 0
-  case $output in /*) printf '%s\n' "$output" ;; *) printf '%s\n' "$PWD/$output" ;; esac >>"$record/linked"
+  case $output in
+    /*) printf '%s\n' "$output" ;;
+    *) printf '%s\n' "$PWD/$output" ;;
+  esac >>"$record/linked"
 }
 
 stop() { # RULE CAUSE WAY-OUT
@@ -77,7 +80,7 @@ gather() {
     esac
     previous=$word
     case $word in
-      *"$separator"*) stop guard "a word of the command holds the control character 0x1f" "Remove it." ;;
+      *"$separator"*) stop guard "the command holds the control character 0x1f." "Remove it." ;;
       @?*) open_response_file "${word#@}" && continue ;;
       -c | -S | -E | -M | -MM | -fsyntax-only | -r | -x*-header | c-header | c++-header) links=no ;;
       -static | -static-pie) all_static=yes ;;
@@ -89,7 +92,7 @@ gather() {
       *.o) after_object=y ;;
       *.gch | *.pch) [ "$output" = "$word" ] && links=no ;;
       nvcc | */nvcc) [ -z "$seen_nvcc$output" ] && [ ! -d "$word" ] && tool=nvcc seen_nvcc=$word ;;
-      *.c | *.cc | *.cpp | *.cxx | *.C | *.cu | *.[Ff] | *.[Ff][0-9][0-9]) sources=$sources$word$separator ;;
+      *.[cCfF] | *.cc | *.cpp | *.cxx | *.cu | *.[fF][0-9][0-9]) sources=$sources$word$separator ;;
     esac
     words=$words$word$separator
   done
@@ -107,7 +110,8 @@ open_response_file() {
 
 # nvcc's own kind of response file. What it holds goes on the command line.
 open_options_file() {
-  grep -Eqs -e '-(arch|gencode|march|mcpu|gpu-architecture|generate-code)[= ]|(^|[ "])-l|\.so' "$1" || return
+  grep -Eqs -e '-(m?arch|mcpu|gencode|gpu-architecture|generate-code)[= ]' \
+    -e '(^|[ "])-l|\.so' "$1" || return
   words=${words%"$previous$separator"}
   previous=''
   . "$folder/response_file.sh"
@@ -127,11 +131,13 @@ unbundle() {
   done
   IFS=$separator
   # What came in a response file goes back into one only if the system might refuse its length.
-  if [ -n "$before_file" ] && [ "$length" -gt 500000 ] && [ -z "$BUILDCFG_DRY_RUN" ] && [ "$mode" != check ]; then
+  if [ -n "$before_file" ] && [ "$length" -gt 500000 ] && [ -z "$BUILDCFG_DRY_RUN" ] &&
+    [ "$mode" != check ]; then
     response_file=${TMPDIR:-/tmp}/buildcfg.$$.rsp
     trap 'rm -f "$response_file"' EXIT
     trap 'exit 1' HUP INT TERM
-    (set -C && eval "printf '%s\n' $text" | sed "s/[\\\\\"'[:space:]]/\\\\&/g; s/^\$/''/" >"$response_file") || exit
+    (set -C && eval "printf '%s\n' $text" |
+      sed "s/[\\\\\"'[:space:]]/\\\\&/g; s/^\$/''/" >"$response_file") || exit
     text=" \"@\$response_file\""
   fi
   eval "$action $before_file $text"
@@ -149,7 +155,8 @@ record_command() {
   [ -z "$verifier" ] || printf '%s\0' "$PWD" "$@" buildcfg-end >>"$folder/link-commands"
 }
 
-words='' previous='' objects='' after_object=n bundles=0 length=0 sources='' output='' opened='' response_file=''
+words='' previous='' objects='' after_object=n bundles=0 length=0 opened='' response_file=''
+sources='' output=''
 tool=cc links='' all_static='' seen_nvcc='' under_nvcc='' names_toolkit='' action=finish
 case $1 in ld | ld.* | */ld | */ld.* | *-ld | *-ld.*) tool=ld ;; esac
 [ "$mode" = ld ] && tool=ld
@@ -162,7 +169,10 @@ case $mode in
   *) [ -n "$output" ] || links=no sources='' ;;
 esac
 
-case $uses_cuda:$tool:$links$under_nvcc$names_toolkit in :* | *:cc:no) ;; *) . "$folder/cuda.sh" ;; esac
+case $uses_cuda:$tool:$links$under_nvcc$names_toolkit in
+  :* | *:cc:no) ;;
+  *) . "$folder/cuda.sh" ;;
+esac
 [ "$tool" = ld ] || . "$folder/host.sh"
 [ "$links" != yes ] || . "$folder/link.sh"
 [ "$mode" != check ] || action=record_command

@@ -18,7 +18,9 @@ buildcfg_command() {
     *=*) env "$@" ;;
     env | */env | *ccache | */cmake)
       case " $* " in
-        *' -E env '*'/nvcc '* | *env' '*=*'/nvcc '* | *ccache' '*'/nvcc '*) /bin/sh "$buildcfg_folder/guard.sh" cc "$@" ;;
+        *' -E env '*'/nvcc '* | *env' '*=*'/nvcc '* | *ccache' '*'/nvcc '*)
+          /bin/sh "$buildcfg_folder/guard.sh" cc "$@"
+          ;;
         *) "$@" ;;
       esac
       ;;

@@ -72,13 +72,18 @@ case $mode in
   *) . "$folder/edit.sh" ;;
 esac
 
+# A compile needs edit.sh only for one of these words.
 for word; do
   case $word in
-    nvcc | */nvcc | --cuda-gpu-arch=* | --offload-arch=sm_* | -D__NVCC__ | *' -c '*) ;;
+    nvcc | */nvcc | --cuda-gpu-arch=* | --offload-arch=sm_* | -D__NVCC__) ;;
+    # The test for a compile, above, may have matched this word.
+    *' -c '*) ;;
     -[DWf]* | -m64 | -mtune=* | -mno-*) continue ;;
     -march=* | -mcpu=* | -x[Hh]ost | -Xcompiler* | @?*) [ -n "$cpu_flags" ] || continue ;;
     -m*) [ -n "$project_cpu_flags" ] || continue ;;
-    *cuda*/include* | *CUDA*/include*) in_other_toolkit "${word#-I}" cuda_runtime_api.h || continue ;;
+    *cuda*/include* | *CUDA*/include*)
+      in_other_toolkit "${word#-I}" cuda_runtime_api.h || continue
+      ;;
     *) continue ;;
   esac
   . "$folder/edit.sh"

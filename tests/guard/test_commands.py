@@ -198,6 +198,36 @@ def test_code_for_openmp_stops_a_link_that_names_no_runtime(guards, tmp_path):
     assert "a.so calls omp_get_thread_num" in failure(done)
 
 
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        ("", "-cudart=static"),
+        ("--cudart shared", "-cudart=static"),
+        ("-cudart=shared", "-cudart=static"),
+        ("--cudart=none", "--cudart=none"),
+    ],
+)
+def test_runtime_of_a_link_by_nvcc(guards, given, wanted):
+    words = guards("gpu").edit("nvcc", *given.split(), "-o", "x", "a.o")
+    assert [word for word in words if "-cudart" in word] == [wanted]
+    assert "-o x a.o" in " ".join(words)
+
+
+NEUTRAL = "-o x|-O2|-I inc|-isystem /i|-L d|-lm|-Wl,-z,now|-Xlinker --as-needed|a.o|b.o|libx.a"
+NEUTRAL += "|-MF libblas.so|-Xcompiler -fPIC|-D A=1|-cudart=static|--compress-mode=size|-m64"
+
+
+@pytest.mark.parametrize("tool", ["cc", "nvcc"])
+@settings(max_examples=20)
+@given(st.permutations(NEUTRAL.split("|")))
+def test_options_that_break_no_promise_keep_their_order(guards, tool, options):
+    words = " ".join(options).split()
+    if tool == "nvcc":
+        words = " ".join(words).replace("-Xlinker ", "-Xlinker=").split()
+    edited = guards("gpu").edit(tool, *words)[1:]
+    assert [word for word in edited if word != guards("gpu").links][: len(words)] == words
+
+
 def test_gpus_in_an_options_file(guards, tmp_path):
     (tmp_path / "options").write_text("-gencode arch=compute_75,code=sm_75\n")
     assert gpu_options(guards("gpu"), f"k.cu --options-file {tmp_path}/options") == GPUS
