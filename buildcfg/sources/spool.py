@@ -58,7 +58,7 @@ def read_member(
         with tempfile.TemporaryFile() as spool:
             spool.writelines(chain(held, islice(chunks, _CHUNKS_BEFORE_A_THREAD)))
             held.clear()
-            _write_alongside(spool, chunks)
+            write_alongside(spool, chunks)
             spool.flush()
             contents.add(name, Blob(spool.fileno(), 0, spool.tell()), options)
     except OSError as error:
@@ -68,7 +68,7 @@ def read_member(
         ) from error
 
 
-def _write_alongside(spool: IO[bytes], chunks: Iterator[bytes]) -> None:
+def write_alongside(spool: IO[bytes], chunks: Iterator[bytes]) -> None:
     """Write each chunk while the next is unpacked. Neither holds the interpreter's lock."""
     if (first := next(chunks, None)) is None:
         return

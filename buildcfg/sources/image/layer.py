@@ -13,7 +13,7 @@ from buildcfg.elf.read import HEAD_SIZE, MAGICS
 from buildcfg.sources.contents import is_wanted
 from buildcfg.sources.image.streams import PIECE, Stream, exactly, pieces, skip
 from buildcfg.sources.image.tar import Member
-from buildcfg.sources.spool import _write_alongside
+from buildcfg.sources.spool import write_alongside
 
 MAX_MEMBERS = 5_000_000
 MAX_UNPACKED_BYTES = 256 << 30
@@ -107,7 +107,7 @@ class Contents:
         self._stored += 1
         with open(self.path(self._stored), "xb", PIECE) as file:
             file.writelines(islice(content, _PIECES_BEFORE_A_THREAD))
-            _write_alongside(file, content)
+            write_alongside(file, content)
         return self._stored
 
     def discard(self) -> None:
