@@ -1,5 +1,6 @@
 """Each format gives the files that umoci or unsquashfs gives."""
 
+import hashlib
 import json
 import os
 import random
@@ -249,3 +250,25 @@ def test_what_is_an_image(layout, tmp_path):
     sources = layer(tmp_path / "sources.tar", {"project/README": b"text"})
     for other in (sources, tmp_path, tmp_path / "absent:v1", f"{tmp_path}:/opt", "/dev/null"):
         assert image_name(str(other)) is None
+
+
+def test_an_index_with_an_attestation_and_an_image_that_was_not_pulled(tmp_path):
+    """As Docker saves an image for several CPUs when containerd stores it."""
+    path = oci_layout(tmp_path / "layout", {"pulled": ELF})
+    oci_layout(path, {"statement": ELF}, tag="attestation")
+    sh("umoci", "config", f"--image={path}:attestation", "--os=unknown", "--architecture=unknown")
+    index = json.loads((path / "index.json").read_text())
+    listed = [{**each, "annotations": {}} for each in index["manifests"]]
+    inner = json.dumps({"manifests": [*listed, {"digest": "sha256:" + "0" * 64}]}).encode()
+    digest = hashlib.sha256(inner).hexdigest()
+    (path / "blobs/sha256" / digest).write_bytes(inner)
+    name = {"io.containerd.image.name": "example.org/team/app:1"}
+    index["manifests"] = [{"digest": f"sha256:{digest}", "annotations": name}]
+    (path / "index.json").write_text(json.dumps(index))
+    assert set(code_of(path)) == set(code_of(f"{path}:app:1")) == {"pulled"}
+
+
+def test_squashfs_after_a_first_line(real_root, tmp_path):
+    content = squashfs(tmp_path / "image.sqsh", real_root).read_bytes()
+    (tmp_path / "image.simg").write_bytes(b"#!/usr/bin/env run-singularity\n" + content)
+    assert code_of(tmp_path / "image.simg") == code_in(real_root)
