@@ -94,6 +94,11 @@ def test_exports_warn_for_a_project_that_does_not_read_them():
             "SUITESPARSE_USE_64BIT_BLAS=ON SUITESPARSE_USE_CUDA=OFF SUITESPARSE_USE_OPENMP=OFF",
         ),
         (
+            "kokkos --gpus H100,A100 --openmp gnu",
+            "Kokkos_ENABLE_CUDA=ON Kokkos_ENABLE_OPENMP=ON Kokkos_ARCH_AMPERE80=ON",
+        ),
+        ("ggml --cpu x86-64-v2", "GGML_AVX=OFF GGML_AVX2=OFF GGML_FMA=OFF"),
+        (
             "ctranslate2 --blas openblas --gpus 80 --openmp intel",
             "WITH_MKL=OFF WITH_OPENBLAS=ON WITH_CUDA=ON OPENMP_RUNTIME=COMP",
         ),
@@ -102,3 +107,8 @@ def test_exports_warn_for_a_project_that_does_not_read_them():
 def test_a_projects_own_switches(options, switches):
     expected = dict(switch.split("=") for switch in switches.split())
     assert expected.items() <= settings(options).items()
+
+
+def test_kokkos_is_given_one_gpu():
+    names = settings("kokkos --gpus 90,120,75")
+    assert [name for name in names if "_ARCH_" in name] == ["Kokkos_ARCH_TURING75"]
