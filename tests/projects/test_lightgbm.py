@@ -1,6 +1,7 @@
 """Unpatched LightGBM, which links OpenMP by a bare -fopenmp."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -8,7 +9,14 @@ import pytest
 
 from support import sources, vendor
 from support.cmake_builds import Build, compute, run
-from support.link_lines import files_linked, gpu_code, link_line, link_probe, nccl_stand_in
+from support.link_lines import (
+    files_linked,
+    gpu_code,
+    link_line,
+    link_probe,
+    nccl_stand_in,
+    nvcc_lines,
+)
 
 pytestmark = pytest.mark.parts
 
@@ -54,14 +62,18 @@ def test_cuda_build_has_the_gpus_and_a_shared_nccl(tmp_path):
 
 @pytest.mark.large
 @pytest.mark.parametrize(
-    ("version", "newest"), [("4.1.0", 86), ("4.3.0", 90), ("4.5.0", 60), ("4.6.0", 90)]
+    ("version", "toolkit"),
+    [("4.1.0", vendor.cuda12), ("4.5.0", vendor.cuda12), ("4.6.0", vendor.cuda13)],
 )
-def test_older_releases_build_the_fixed_lists_behind_the_refusals(tmp_path, version, newest):
-    build = lightgbm(tmp_path, version, cuda_root=vendor.cuda12(), cuda_gpus="6.1")
+def test_older_releases_get_the_profiles_gpus_in_place_of_their_own(tmp_path, version, toolkit):
+    build = lightgbm(tmp_path, version, cuda_root=toolkit(), cuda_gpus="9.0")
     build.cmake = "cmake" if version < "4.4" else build.cmake
     build.configure("-DBUILD_CLI=OFF")
-    built = [int(code[3:]) for code in gpu_code(build, "lightgbm_objs") if code.startswith("sm_")]
-    assert (min(built), max(built)) == (60, newest)
+    line = next(line for line in nvcc_lines(build, "lightgbm_objs") if "/cuda_tree.cu " in line)
+    kernel = line.partition(" -o ")[2].split()[0]
+    build.build("--target", kernel)
+    images = run(vendor.cuobjdump(), "--list-elf", build.tree / kernel).stdout
+    assert re.findall(r"sm_\w+", images) == ["sm_90"]
 
 
 @pytest.mark.large

@@ -32,17 +32,17 @@ def test_does_without_openmp(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("version", "toolkit", "static", "nccl", "ptx"),
+    ("version", "toolkit", "static", "nccl"),
     [
-        ("3.2.0", vendor.cuda13, "cudart", "libnccl.so", set()),
-        ("2.0.3", vendor.cuda12, "cudart,nccl", "libnccl_static.a", {"compute_90a"}),
+        ("3.2.0", vendor.cuda13, "cudart", "libnccl.so"),
+        ("2.0.3", vendor.cuda12, "cudart,nccl", "libnccl_static.a"),
     ],
     ids=["3.2", "2.0"],
 )
-def test_cuda_build_has_the_gpus_and_the_right_nccl(tmp_path, version, toolkit, static, nccl, ptx):
+def test_cuda_build_has_the_gpus_and_the_right_nccl(tmp_path, version, toolkit, static, nccl):
     prefix = nccl_stand_in(tmp_path / "nccl")
-    build = xgboost(tmp_path, version, cuda_root=toolkit(), cuda_gpus="80,90a", link_static=static)
+    build = xgboost(tmp_path, version, cuda_root=toolkit(), cuda_gpus="8.0,90a", link_static=static)
     build.configure("-DUSE_NCCL=ON", f"-DCMAKE_PREFIX_PATH={prefix}")
-    assert gpu_code(build, "xgboost") == {"sm_80", "sm_90a"} | ptx
+    assert gpu_code(build, "xgboost") == {"sm_80", "sm_90a"}
     assert files_linked(build, "xgboost", prefix) == {nccl}
     assert "libcudart_static.a" in files_linked(build, "xgboost", toolkit())

@@ -24,17 +24,20 @@ def nvcc_lines(build, target):
 
 
 def gpu_code(build, target):
-    """Every sm_ and compute_ that nvcc is asked for. All CUDA sources must agree."""
+    """Every sm_ and compute_ that the guard asks nvcc for. All CUDA sources must agree."""
+    script = build.tree / "nvcc-lines.sh"
+    script.write_text("".join(f"{line}; echo END\n" for line in nvcc_lines(build, target)))
+    guarded = run("sh", script, cwd=build.tree, env={"BUILDCFG_DRY_RUN": 1}).stdout
     (code,) = {
         frozenset(re.findall(r"\w+", " ".join(re.findall(r",code=(\[.*?\]|\w+)", line))))
-        for line in nvcc_lines(build, target)
+        for line in guarded.split("\nEND\n")[:-1]
     }
     return code
 
 
 def _link_probe(build, target, flags):
     """The probe's path, and the linker's trace."""
-    compiler, *words = link_line(build, target)
+    words = link_line(build, target)
     del words[words.index("-o") : words.index("-o") + 2]
     unbuilt = {
         w for w in words if re.fullmatch(r"[^-].*\.[oa]", w) and not (build.tree / w).exists()
@@ -44,7 +47,8 @@ def _link_probe(build, target, flags):
     probe, library = build.tree / "probe.o", build.prefix / "libprobe.so"
     build.prefix.mkdir(exist_ok=True)
     run("gcc", "-c", "-fPIC", *flags, PROJECTS / "numbers/numbers.c", "-o", probe)
-    return library, run(compiler, probe, *kept, "-Wl,--trace", "-o", library, cwd=build.tree).stdout
+    kept.insert(kept.index("-shared"), probe)
+    return library, run(*kept, "-Wl,--trace", "-o", library, cwd=build.tree).stdout
 
 
 def link_probe(build, target, *flags):
