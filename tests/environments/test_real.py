@@ -19,8 +19,10 @@ SCIENCE = (
     "numpy==2.4.6 scipy==1.17.1 scikit-learn pandas pyarrow==27.0.0 xgboost-cpu lightgbm==4.7.0 "
     "opencv-python-headless onnxruntime numba==0.68.1"
 )
-MIXED = "jax faiss-cpu PySide6-Essentials h5py pillow matplotlib mpi4py mpich pyzmq av "
+MIXED = (
+    "jax faiss-cpu PySide6-Essentials h5py pillow matplotlib mpi4py mpich pyzmq av "
     "soundfile shapely"
+)
 GIS = "python=3.11 scipy scikit-learn r-base gdal pyqt matplotlib pandas libblas=*=*mkl"
 SEARCHES = "import faiss, numpy; x = numpy.ones((999, 64), 'f'); faiss.knn(x, x, 1)"
 COMPILES = """
