@@ -1,5 +1,6 @@
 """Time buildcfg beside its peers, and print Markdown tables. WORDS pick rows by name."""
 
+import compileall
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -85,6 +86,8 @@ def echo_head(columns):
 @click.option("--rounds", default=3, show_default=True, help="The fewest rounds of a quick line.")
 @click.option("--prepare", is_flag=True, help="Only fetch and build the inputs.")
 def main(words, rounds, prepare):
+    # As pip does on installing. A checkout has no bytecode where PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(Path(__file__).parents[1] / "buildcfg", quiet=1)
     floors, failed = [], False
     if not prepare:
         echo_head(COLUMNS)

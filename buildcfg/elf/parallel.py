@@ -1,7 +1,7 @@
 """Reading as a list of tasks, which run on several cores where that pays."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, TypeVar
@@ -21,6 +21,8 @@ MAX_DEFAULT_JOBS = 8
 COST_OF_A_FILE = 8_000
 _COST_OF_A_BATCH = 4 << 20
 _COST_OF_A_WORKER = 12 << 20
+# Below this, forking costs more than threads that inflate lose in waiting for each other.
+_MOST_FOR_THREADS = 128 << 20
 
 
 def _ignore(fraction: float) -> None:
@@ -40,8 +42,11 @@ DEFAULTS = ReadOptions()
 
 
 class Task(Generic[Result]):
-    def __init__(self, read: Callable[[ReadOptions], Result], cost: int) -> None:
-        self.read, self.cost = read, cost
+    def __init__(
+        self, read: Callable[[ReadOptions], Result], cost: int, inflates: bool = False
+    ) -> None:
+        """A task that `inflates` spends most of its time without the interpreter's lock."""
+        self.read, self.cost, self.inflates = read, cost, inflates
 
     def run(self, options: ReadOptions) -> Result | Corrupt:
         try:
@@ -76,8 +81,6 @@ def run_tasks(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Resul
     workers = min(jobs, len(tasks), 1 + besides_the_largest // _COST_OF_A_WORKER)
     results: dict[int, Result | Corrupt] = {}
     if workers > 1:
-        from buildcfg.elf.workers import run_in_workers
-
         if options.cpu_level:
             # Once here, in place of once in each worker.
             import buildcfg.elf.dispatch  # noqa: F401
@@ -88,7 +91,13 @@ def run_tasks(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Resul
 
         alone = replace(options, jobs=1, progress=_ignore)
         largest_first = sorted(enumerate(tasks), key=lambda each: -each[1].cost)
-        run_in_workers({n: partial(task.run, alone) for n, task in largest_first}, workers, finish)
+        calls = {index: partial(task.run, alone) for index, task in largest_first}
+        run, under_the_lock = _run_in_threads, sum(t.cost for t in tasks if not t.inflates)
+        if total > _MOST_FOR_THREADS or under_the_lock > _COST_OF_A_BATCH:
+            from buildcfg.elf.workers import may_fork, run_in_processes
+
+            run = run_in_processes if may_fork() else _run_in_threads
+        run(calls, workers, finish)
         options = replace(options, jobs=1)
     # Also what the workers left undone, because they could not start or were killed.
     for index, task in enumerate(tasks):
@@ -105,6 +114,24 @@ def run_parts(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Resul
             raise result
         results.append(result)
     return results
+
+
+def _run_in_threads(
+    calls: Mapping[int, Callable[[], Result]], count: int, finish: Callable[[int, Result], None]
+) -> None:
+    """Like `workers.run_in_processes`."""
+    from concurrent.futures import ThreadPoolExecutor, as_completed
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        try:
+            keys = {pool.submit(call): key for key, call in calls.items()}
+        except RuntimeError:
+            return
+        for future in as_completed(keys):
+            finish(keys[future], future.result())
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _run_here(task: Task[Result], options: ReadOptions, share: float) -> Result | Corrupt:

@@ -1,4 +1,4 @@
-"""A pool of workers that never outlives this process, and whose failure loses no work."""
+"""A pool of processes that never outlives this process, and whose failure loses no work."""
 
 import gc
 import multiprocessing
@@ -20,17 +20,18 @@ _inherited_calls: Mapping[int, Callable[[], Any]] = {}
 """In a worker, the calls that it was forked with. They are never pickled."""
 
 
-def run_in_workers(
+def may_fork() -> bool:
+    """A fork would inherit any lock that another thread holds, also one of a C library."""
+    return len(glob("/proc/self/task/*")) == 1 and not multiprocessing.current_process().daemon
+
+
+def run_in_processes(
     calls: Mapping[int, Callable[[], Result]], count: int, finish: Callable[[int, Result], None]
 ) -> None:
     """Start the calls in order, and give each key and result to `finish` as it comes.
 
     Returns early if the workers cannot start or one is killed. The caller then does the rest.
     """
-    # A fork would inherit any lock that another thread holds, also one of a C library.
-    if len(glob("/proc/self/task/*")) != 1 or multiprocessing.current_process().daemon:
-        _run_in_threads(calls, count, finish)
-        return
     done: SimpleQueue[Future[tuple[int, Result]]] = SimpleQueue()
     with _started(calls, count) as futures:
         for future in futures:
@@ -46,24 +47,6 @@ def run_in_workers(
                 # At the process limit, the pool's own thread dies when it cannot start another.
                 if threading.active_count() == 1:
                     return
-
-
-def _run_in_threads(
-    calls: Mapping[int, Callable[[], Result]], count: int, finish: Callable[[int, Result], None]
-) -> None:
-    """Threads help less, but reading and unpacking do run without the interpreter's lock."""
-    from concurrent.futures import ThreadPoolExecutor, as_completed
-
-    pool = ThreadPoolExecutor(count)
-    try:
-        try:
-            keys = {pool.submit(call): key for key, call in calls.items()}
-        except RuntimeError:
-            return
-        for future in as_completed(keys):
-            finish(keys[future], future.result())
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

@@ -45,7 +45,8 @@ class Wheel:
             (each, 0 if is_surely_source(each.filename) else each.file_size) for each in members
         )
         self.tasks = [
-            Task(partial(_read_members, path, batch), cost) for batch, cost in in_batches(sized)
+            Task(partial(_read_members, path, batch), cost, inflates=True)
+            for batch, cost in in_batches(sized)
         ]
 
     def package(self, contents: Contents) -> Package:

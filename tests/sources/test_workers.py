@@ -23,6 +23,8 @@ CHILD = """
 import os, resource, signal, sys, tempfile, time
 from buildcfg.elf.parallel import ReadOptions
 from buildcfg.sources.inputs import read_inputs
+from buildcfg.elf import parallel
+parallel._MOST_FOR_THREADS = 0
 {}
 found = read_inputs(sys.argv[1:], ReadOptions(jobs=3))
 print(sum(len(package.files) for package in found.packages), found.unreadable)
@@ -83,7 +85,7 @@ for jobs in (1, 2, 5):
     found = read_inputs(sys.argv[1:], ReadOptions(jobs, told.append))
     print(round(sum(told), 6), found.files, found.packages, found.unreadable, found.skipped)
 """
-    for paths in ([large], [folder, tmp_path]):
+    for paths in ([large], [folder / WHEEL], [folder, tmp_path]):
         lines = subprocess.check_output([sys.executable, "-c", script, *paths], text=True)
         first, *others = re.sub(r"keys=b.*?, version_indexes", "", lines).splitlines()
         assert others == [first, first]
@@ -98,11 +100,14 @@ def test_with_sigchld_ignored(folder):
     assert process.communicate(timeout=60) == ("3 []\n", "")
 
 
-@pytest.mark.parametrize("limit", range(1, 10))
-def test_at_the_process_limit(folder, limit):
+@pytest.mark.parametrize(
+    ("limit", "most_for_threads"), [*((limit, 0) for limit in range(1, 10)), (1, 1e9), (3, 1e9)]
+)
+def test_at_the_process_limit(folder, limit, most_for_threads):
     """Each limit stops another step: a fork, one of the pool's threads, or a worker's."""
     # The limit does not bind root, and counts all that a user runs.
     scene = f"""
+parallel._MOST_FOR_THREADS = {most_for_threads}
 if os.geteuid() == 0:
     # The other user may not be able to import anything, or to write to root's TMPDIR.
     for jobs in (1, 3):
@@ -117,6 +122,7 @@ resource.setrlimit(resource.RLIMIT_NPROC, ({limit}, {limit}))
 
 
 def test_beside_a_thread_of_the_caller(folder, monkeypatch):
+    monkeypatch.setattr("buildcfg.elf.parallel._MOST_FOR_THREADS", 0)
     monkeypatch.delattr(os, "fork")
     stop = threading.Event()
     threading.Thread(target=stop.wait).start()
