@@ -57,6 +57,7 @@ def _values(plan: Plan) -> dict[str, str]:
     toolkit = decisions.cuda_version.text if decisions.cuda_version.value else ""
     if decisions.cuda_newest.value:
         toolkit = f"{decisions.cuda_newest.text} or older"
+    is_wide = decisions.blas_integers.value == 64
     options = []
     if decisions.page_size.value:
         options += ["-z", f"max-page-size={decisions.page_size.value}"]
@@ -72,6 +73,8 @@ def _values(plan: Plan) -> dict[str, str]:
         # nvcc's name for LZ4.
         "compression": "speed" if decisions.compression.value else "",
         "cudart": decisions.cudart.value or "",
+        # A project file sets the project's own option for the width.
+        "doubts_width": "yes" if is_wide and not plan.cmake_names else "",
         "openmp": decisions.openmp.value or "",
         "cpu": decisions.cpu.text if decisions.cpu.value else "",
         "other_blas_functions": f"({'|'.join(other_blas_prefixes(decisions))})_",

@@ -34,7 +34,8 @@ swap() { # NAME KEY
   esac
   note_use "${1#buildcfg_}" "$title"
   case ";$own_files;-l$1;" in *";$argument;"*) ;; *)
-    say "link-$1" "$argument becomes $title, because of $2."
+    [ "$argument" -ef "$folder/findable/${argument##*/}" ] ||
+      say "link-$1" "$argument becomes $title, because of $2."
     ;;
   esac
   replaced=yes

@@ -78,6 +78,8 @@ def test_link_lines_give_the_prebuilt_files_and_no_others(tmp_path, generator):
     source = nested_project(tmp_path / "source", f'"{lib}/libpath.a" name m')
     build = Build(tmp_path, source, vendor.cmake(), generator).gen()
     build.configure(*VERIFY, f'-DCMAKE_SHARED_LINKER_FLAGS=-L"{lib}"')
-    assert re.search("guard.sh.* verify:\\w+ env PROJECTS_OWN=launcher", build.build("--verbose").stdout)
+    assert re.search(
+        "guard.sh.* verify:\\w+ env PROJECTS_OWN=launcher", build.build("--verbose").stdout
+    )
     (record,) = build.tree.glob("CMakeFiles/buildcfg-*/link-commands")
     assert prebuilt_link_inputs(str(record)) == [f"{lib}/libpath.a", f"{lib}/libname.a"]

@@ -226,6 +226,18 @@ def test_project_learns_the_width_and_exports_nothing_of_ours(tmp_path, cmake):
         assert ours not in exported
 
 
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize("definition", ["_FILE_OFFSET_BITS=64", "INTERFACE64"])
+def test_project_that_shows_no_choice_of_64_bits_gets_a_warning(tmp_path, generator, definition):
+    commands = f"add_compile_definitions({definition})\nfind_package(BLAS)\n"
+    commands += "target_link_libraries(numbers BLAS::BLAS)"
+    source = project(tmp_path / "source", NUMBERS + commands)
+    build = mkl_build(tmp_path, source, "newest", generator, blas_integers=64)
+    build.configure()
+    output = build.build("--target", "buildcfg_check").stdout
+    assert ("blas.integers is 64" in output) == (definition != "INTERFACE64")
+
+
 def test_project_that_asks_findblas_for_the_other_width_stops(tmp_path):
     source = project(tmp_path / "source", "set(BLA_VENDOR Intel10_64lp)\nfind_package(BLAS)")
     message = failure(mkl_build(tmp_path, source, blas_integers=64).configure(check=False))
@@ -278,3 +290,23 @@ def test_verify_during_the_build_of_a_plain_cuda_library(tmp_path):
     build.build()
     (record,) = build.tree.glob("CMakeFiles/buildcfg-*/link-commands")
     assert "-lcudart_static" in record.read_text()
+
+
+def test_children_of_a_superbuild_get_the_libraries_that_it_found(tmp_path):
+    commands = "find_package(BLAS REQUIRED)\ntarget_link_libraries(numbers ${BLAS_LIBRARIES})"
+    external = project(tmp_path / "external", NUMBERS + commands)
+    own_launcher = "set_property(DIRECTORY PROPERTY RULE_LAUNCH_LINK env)\n"
+    fetched = project(
+        tmp_path / "fetched", own_launcher + NUMBERS + "target_link_libraries(numbers blas)"
+    )
+    commands = f"""
+        include(ExternalProject)
+        ExternalProject_Add(external SOURCE_DIR {external} BINARY_DIR external INSTALL_COMMAND "")
+        include(FetchContent)
+        FetchContent_Declare(fetched SOURCE_DIR {fetched} BINARY_DIR fetched)
+        FetchContent_MakeAvailable(fetched)"""
+    build = Build(tmp_path, project(tmp_path / "source", commands, "NONE"), vendor.cmake())
+    build.gen(blas_vendor="mkl").configure(f"-DCMAKE_PREFIX_PATH={vendor.new_mkl()}")
+    build.build()
+    for child in ("external", "fetched"):
+        assert "libmkl_rt.so.2" in dynamic(build.tree / child / "libnumbers.so", "NEEDED")
