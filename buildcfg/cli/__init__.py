@@ -1,7 +1,12 @@
 """The command line: one module for each command, imported only when it runs."""
 
-import atexit
+# ruff: noqa: E402
 import gc
+
+# What the imports make and the records of a large prefix live to the end, so collect rarely.
+gc.set_threshold(50_000)
+
+import atexit
 import os
 import sys
 from collections.abc import Iterator
@@ -45,8 +50,6 @@ class _Commands(click.Group):
         # Collecting what the imports made, now and at exit, would take an eighth of a short run.
         gc.freeze()
         atexit.register(gc.freeze)
-        # The records of a large prefix all live to the end, so look for garbage rarely.
-        gc.set_threshold(50_000)
         return command
 
     def __call__(self, *arguments: Any, **options: Any) -> None:

@@ -28,6 +28,7 @@ FROM_DEBIAN = {
     "libgfortran.so.5": "libgfortran5",
     "libomp.so.5": "libomp-dev",
     "llvm-ar": "llvm",
+    "pkg-config": "pkg-config",
     "qemu-aarch64": "qemu-user",
     "skopeo": "skopeo",
     "umoci": "umoci",
@@ -35,7 +36,7 @@ FROM_DEBIAN = {
     "xz": "xz-utils",
 }
 # Each program, whose package has its name.
-FROM_CONDA = ("autoconf", "ccache", "git", "make", "patchelf", "pkg-config")
+FROM_CONDA = ("autoconf", "ccache", "git", "make", "patchelf")
 
 # What the machine's own compiler and loader must find too, and the file that each name is.
 _RUNTIMES = {
@@ -112,6 +113,8 @@ def _make_usable(root):
     for shared in ("usr/lib/gcc", f"usr/lib/{_MULTIARCH}"):
         _link_what_is_missing(Path("/", shared), root / shared)
     libraries = root / "usr/lib" / _MULTIARCH
+    if (root / "lib" / _MULTIARCH).exists():
+        _link_what_is_missing(root / "lib" / _MULTIARCH, libraries)
     for folder in ("programs", "runtimes"):
         (root / folder).mkdir()
     for name, file in _RUNTIMES.items():
