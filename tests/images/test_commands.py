@@ -1,12 +1,15 @@
 """Each command takes an image where it takes a folder."""
 
 import json
+import os
 import shutil
+import subprocess
 
 import pytest
 
 from support.elves import executable, library, wheel
 from support.images import apptainer, docker_archive, oci_layout, squashfs
+from support.parts import program, unavailable
 from support.roots import CUDA, Root, clear_variables
 from support.verdicts import Report, run, verify
 
@@ -40,6 +43,8 @@ def as_enroot(root):
 
 
 def as_sif(root):
+    if os.geteuid() and subprocess.run([program("unshare"), "--user", "true"]).returncode:
+        unavailable("Apptainer needs root or user namespaces to build from a definition")
     definition = f"""Bootstrap: oci\nFrom: {as_oci(root, ["LD_LIBRARY_PATH=/opt/app"])}
 %environment\n  export LD_LIBRARY_PATH=$LD_LIBRARY_PATH/private\n"""
     root.path.with_name("image.def").write_text(definition)
