@@ -23,10 +23,11 @@ keep_inputs() {
 # A shared library links even if it calls functions that went away with a swapped library.
 refuse_imports() { # PATTERN RULE CAUSE WAY-OUT
   is_waived "$2" "$output" && return
-  symbol=$(nm -Du "$output" 2>/dev/null | grep -E " U $1" | head -n 1)
+  # nm takes many times as long, since it loads the compilers' plugins.
+  symbol=$(LC_ALL=C readelf --dyn-syms -W "$output" 2>/dev/null | grep -Em1 " GLOBAL .* UND $1")
   [ -n "$symbol" ] || return 0
   rm -f -- "$output"
-  stop "$2" "$output calls ${symbol##* }, which $3." "$4"
+  stop "$2" "$output calls ${symbol##* UND }, which $3." "$4"
 }
 
 # A file that fails is removed, so that the next build fails too.
