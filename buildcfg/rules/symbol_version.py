@@ -25,7 +25,10 @@ from buildcfg.rules import (
 
 _NEEDS = "needs {version}[ (for {symbols:symbols})], above "
 _OLDER_CXX = "Build against an older libstdc++, or link it statically."
-_UNDEFINED = "needs {versions} of {library}, which {copy} (found by {found_by}) does not define"
+_UNDEFINED = (
+    "needs {versions} of {library}, which {copy}[ of {copy_package}] (found by {found_by}) does "
+    "not define"
+)
 _UPGRADE = "[Upgrade {copy_package}, which installed that copy. Or else: ]"
 
 GLIBC = Kind("glibc", _NEEDS + "glibc {floor}", varies=("version", "symbols"))
@@ -47,7 +50,7 @@ UNDEFINED = Kind(
     "Put the library that it was linked against first on the search path.",
     _UPGRADE + "Install a newer {library} where the loader finds it first, or use a build for the "
     "one that is here.",
-    varies=("versions",),
+    varies=("versions", "found_by"),
 )
 WRONG_COPY = Kind(
     "wrong-copy",

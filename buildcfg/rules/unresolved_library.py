@@ -43,7 +43,7 @@ MISSING = _for_both(
 )
 MISSING_PART = _for_both(
     "missing-part",
-    "opens parts by name when it is first used, and does not find {libraries}",
+    "opens parts by name when it is first used, and does not find {libraries:every}",
     "Install the whole of {product}, and put the folder of its libraries in LD_LIBRARY_PATH.",
 )
 NO_GLIBC = Kind(

@@ -49,7 +49,7 @@ OTHER_RELEASE = Kind(
     "that it was built for.",
     varies=("symbols",),
 )
-LACKING_COPY = Kind("lacking-copy", _LACKED, varies=("symbols",))
+LACKING_COPY = Kind("lacking-copy", _LACKED, varies=("symbols", "found_by"))
 WRONG_COPY = Kind(
     "wrong-copy",
     _LACKED,

@@ -205,8 +205,8 @@ def test_the_removal_of_a_rival_package_takes_the_module_with_it(scratch):
 
 
 def test_a_conda_package_that_was_removed_by_force(scratch):
-    [record] = copy_of(faiss(), scratch).glob("conda-meta/llvm-openmp-*")
+    [record] = copy_of(faiss(), scratch).glob("conda-meta/mkl-2025*")
     for name in [*json.loads(record.read_text())["files"], record]:
         (scratch / name).unlink()
     assert failure(scratch / "bin/python", SEARCHES)
-    assert_comes_first(scratch, "package-conflict", "llvm-openmp", "not installed")
+    assert_comes_first(scratch, "package-conflict", "requires mkl", "not installed")
