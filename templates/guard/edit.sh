@@ -65,38 +65,42 @@ set_objects_aside() {
 # The first pass. It opens response files, and learns what kind of command this is.
 gather() {
   for word; do
-    case $after_object$word in y[!@-]*.o)
-      objects=$objects$word$separator
-      case ${#objects} in ? | ?? | [1-4]??) ;; *) set_objects_aside ;; esac
-      continue
-      ;;
+    case $after_object$word in
+      y[!@-]*.o)
+        objects=$objects$word$separator
+        case ${#objects} in ? | ?? | ???) ;; *) set_objects_aside ;; esac
+        ;;
+      *) gather_word ;;
     esac
-    [ -z "$objects" ] || set_objects_aside
-    after_object=n
-    case $previous in
-      -o | --output-file) output=$word ;;
-      cmake | */cmake) previous='' && keep "$word" && continue ;;
-      --options-file | -optf) open_options_file "$word" && continue ;;
-    esac
-    previous=$word
-    case $word in
-      *"$separator"*) stop guard "the command holds the control character 0x1f." "Remove it." ;;
-      @?*) open_response_file "${word#@}" && continue ;;
-      -c | -S | -E | -M | -MM | -fsyntax-only | -r | -x*-header | c-header | c++-header) links=no ;;
-      -static | -static-pie) all_static=yes ;;
-      -o | -l* | -fopenmp) links=${links:-yes} ;;
-      --cuda-gpu-arch=* | --offload-arch=sm_*) tool=clang ;;
-      -D__NVCC__) under_nvcc=yes ;;
-      *cuda*/include* | *CUDA*/include*) names_toolkit=yes ;;
-      -*) ;;
-      *.o) after_object=y ;;
-      *.gch | *.pch) [ "$output" = "$word" ] && links=no ;;
-      nvcc | */nvcc) [ -z "$seen_nvcc$output" ] && [ ! -d "$word" ] && tool=nvcc seen_nvcc=$word ;;
-      *.[cCfF] | *.cc | *.cpp | *.cxx | *.cu | *.[fF][0-9][0-9]) sources=$sources$word$separator ;;
-    esac
-    words=$words$word$separator
   done
   [ -z "$objects" ] || set_objects_aside
+}
+
+gather_word() {
+  [ -z "$objects" ] || set_objects_aside
+  after_object=n
+  case $previous in
+    -o | --output-file) output=$word ;;
+    cmake | */cmake) previous='' && keep "$word" && return ;;
+    --options-file | -optf) open_options_file "$word" && return ;;
+  esac
+  previous=$word
+  case $word in
+    *"$separator"*) stop guard "the command holds the control character 0x1f." "Remove it." ;;
+    @?*) open_response_file "${word#@}" && return ;;
+    -c | -S | -E | -M | -MM | -fsyntax-only | -r | -x*-header | c-header | c++-header) links=no ;;
+    -static | -static-pie) all_static=yes ;;
+    -o | -l* | -fopenmp) links=${links:-yes} ;;
+    --cuda-gpu-arch=* | --offload-arch=sm_*) tool=clang ;;
+    -D__NVCC__) under_nvcc=yes ;;
+    *cuda*/include* | *CUDA*/include*) names_toolkit=yes ;;
+    -*) ;;
+    *.o) after_object=y ;;
+    *.gch | *.pch) [ "$output" = "$word" ] && links=no ;;
+    nvcc | */nvcc) [ -z "$seen_nvcc$output" ] && [ ! -d "$word" ] && tool=nvcc seen_nvcc=$word ;;
+    *.[cCfF] | *.cc | *.cpp | *.cxx | *.cu | *.[fF][0-9][0-9]) sources=$sources$word$separator ;;
+  esac
+  words=$words$word$separator
 }
 
 # Reads a response file as gcc does, if it holds more than objects. Returns 1 to leave it closed.
