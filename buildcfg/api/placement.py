@@ -44,9 +44,9 @@ def matrix(
         for name, target, waivers in targets:
             context = Context(artifact, _seen_from(artifact, target), waivers, "running")
             judgement = judge(context)
-            blockers = _packages([fact for fact in judgement.facts if fact.outcome == "error"])
+            errors = [fact for fact in judgement.facts if fact.outcome == "error"]
             verdict = as_verdict(judgement, context)
-            cells.append(Cell(path, name, verdict, blockers, _runs(verdict, artifact)))
+            cells.append(Cell(path, name, verdict, _packages(errors, artifact), _runs(verdict, artifact)))
     return cells
 
 
@@ -85,14 +85,10 @@ def _seen_from(artifact: Artifact, target: Target) -> Target:
     return target._replace(glibc=glibc, glibcxx=None, is_one_machine=True)
 
 
-def _packages(errors: list[Fact]) -> tuple[str, ...]:
+def _packages(errors: list[Fact], artifact: Artifact) -> tuple[str, ...]:
     """Those that bring the others come first, since the user installed those."""
-
-    def plain(requirement: str) -> str:
-        return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
-
-    owners = [owner for fact in errors if (owner := fact.file and fact.file.owner)]
-    needs = {owner.name: set(map(plain, owner.depends)) for owner in dict.fromkeys(owners)}
-    needs = {fact.owner.name: set() for fact in errors if fact.owner} | needs
-    blockers, required = set(map(plain, needs)), set().union(*needs.values())
-    return tuple(sorted(needs, key=lambda n: (plain(n) in required, -len(needs[n] & blockers))))
+    owners = dict.fromkeys(owner for fact in errors if (owner := fact.file and fact.file.owner))
+    brought = {fact.owner.name: 0 for fact in errors if fact.owner}
+    for owner in owners:
+        brought[owner.name] = len(owners.keys() & artifact.python.required_by(owner))
+    return tuple(sorted(brought, key=lambda name: -brought[name]))

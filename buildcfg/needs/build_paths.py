@@ -24,8 +24,9 @@ _TEMPORARY = re.compile(r"(/var)?/tmp/[^/]+")
 _PATH = re.compile(r"(?:^(?:-[LIBl]|-isystem)?|[,=:])(/[^,:]*)")
 _SEARCH_OPTION = re.compile(r"-[LIB]|-isystem|-Wl,-?-(rpath|R|L)")
 _INSTALLED = re.compile(r"(.*)/(lib\w*(/[^/]*-linux-[^/]*)?|share)/(pkgconfig|([^/]+/)?cmake)/")
-# An option, a path, a file or a CMake target after -l; or what CMake or configure left unfinished.
-_NO_LIBRARY = re.compile(r"-l[-/]|-l[^:]*\.(a|o|so(\.\d+)*)$|-l\w[^:]*::")
+# After -l: an option, a path, a file, a CMake target, or libx.so.2 with only its ".so" cut out.
+_NO_LIBRARY = re.compile(r"-l[-/]|-l[^:]*\.(a|o|so(\.\d+)*)$|-l\w[^:]*::|-l\w*[a-z]\.\d+$")
+# What CMake or configure left unfinished.
 _UNFINISHED = re.compile(r"^[\w.+-]+::[\w.+-]+$|\$<|;.|-NOTFOUND$|@\w+@")
 
 

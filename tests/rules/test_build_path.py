@@ -38,6 +38,7 @@ def install(lines, prefix="prefix"):
         ("-l-lpthread", False),
         ("-l${prefix}/lib/libx.so", False),
         ("-llibx.so", False),
+        ("-lx.2", False),
         ("-lThreads::Threads", False),
         ("OpenMP::OpenMP_C", False),
         ("-lm;-ldl", False),
