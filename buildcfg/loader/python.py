@@ -39,6 +39,7 @@ class Python:
 
     def __init__(self, loader: Loader) -> None:
         self._loader, self._tree = loader, loader.tree
+        self._tree.installed.python_path = loader.environment.python_path
         self._packages = list(dict.fromkeys(f.package for f in loader.tree.given if f.package))
         self.code = cache(PythonCode)
         self.required_by = cache(self._required_by)
@@ -77,7 +78,7 @@ class Python:
 
     def releases(self, name: str, place: Place) -> list[str]:
         """The recorded paths of this library, under any version."""
-        places = (place, place.conda) if place.conda else (place,)
+        places = [*place.visible, place.conda] if place.conda else place.visible
         return [path for each in places for path in self._libraries(each).get(stem(name), ())]
 
     def _copies(self, name: str, owner: Owner | None, given: list[File]) -> list[File]:

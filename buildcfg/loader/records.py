@@ -80,6 +80,8 @@ class Environment:
     working_folder: str | None = None
     modules: Mapping[str, str] = field(default_factory=dict)
     """The environment module behind an entry of `library_path`."""
+    python_path: tuple[str, ...] = ()
+    """The absolute entries of PYTHONPATH."""
     mkl_threading: str | None = None
     """The layer that MKL_THREADING_LAYER makes libmkl_rt open."""
     is_machine: bool = False

@@ -140,8 +140,7 @@ def _lost_interpreter(place: Place) -> tuple[str, str] | None:
     is_link = place.prefix and "python" in place.tree.names_in(f"{place.prefix}/bin")
     if place.kind == "conda" or not is_link or place.tree.resolve(python):
         return None
-    home = re.search(r"(?m)^home *= *(.*\S)", place.read(f"{place.prefix}/pyvenv.cfg"))
-    return (python, home[1]) if home else None
+    return (python, place.home) if place.home else None
 
 
 def _suggests(missing: Missing, package: str) -> bool:

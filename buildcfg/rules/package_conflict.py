@@ -24,8 +24,8 @@ def _kind(name: str, message: str, fix: str) -> Kind:
 TWO_OWNERS = _kind(
     "two-owners",
     "was installed by both {owners:every}, and is now the file of {winner}" + _BREAKS,
-    _REINSTALL + " If nothing needs {others:every}, remove it before that, since its removal "
-    "deletes the shared files.",
+    _REINSTALL + "[ If nothing needs {others:every}, remove it before that, since its removal "
+    "deletes the shared files.]",
 )
 GONE = _kind(
     "gone", "is gone, though {recorded_by} records it[, and {more} too]" + _BREAKS, _REINSTALL
@@ -87,7 +87,7 @@ def _two_owners(shared: Shared, artifact: Artifact) -> Fact:
         shared.paths[0],
         owners=sorted(map(_label, shared.owners)),
         winner=_label(shared.owners[0]),
-        others=[each.name for each in shared.owners if each is not kept],
+        others=[each.name for each in shared.owners if each.name != kept.name],
         libraries=_names(shared.paths),
         **_reinstall(kept),
     )._replace(owner=_owner(shared.owners[0]))

@@ -172,6 +172,7 @@ class Place:
     """A folder that packages are installed into: a conda prefix, or a `site-packages`."""
 
     tree: Tree
+    installed: "Installed"
     folder: str
     kind: Literal["wheel", "conda"]
     conda: "Place | None" = None
@@ -197,7 +198,28 @@ class Place:
 
     @cached_property
     def by_name(self) -> dict[str, Distribution]:
-        return {canonical(package.name): package for package in self.packages}
+        packages = (package for place in reversed(self.visible) for package in place.packages)
+        return {canonical(package.name): package for package in packages}
+
+    @cached_property
+    def visible(self) -> list["Place"]:
+        """The places that its packages import from, in Python's order."""
+        if self.kind == "conda":
+            return [self]
+        folders = [*self.installed.python_path, self.folder]
+        settings = self.read(f"{self.prefix}/pyvenv.cfg") if self.prefix else ""
+        if self.home and re.search(r"(?im)^include-system-site-packages *= *true", settings):
+            for base in (f"{self.home}/..", f"{self.home}/../local"):
+                folders += [f"{base}/lib/python{self.python}/{site}" for site in SITE_FOLDERS]
+        real = [folder for folder in map(self.tree.resolve, folders) if folder]
+        above = (place for each in real for place in self.installed.places_above(f"{each}/"))
+        return list(dict.fromkeys(place for place in above if place.folder in real)) or [self]
+
+    @property
+    def home(self) -> str | None:
+        """The folder of the Python that made a venv."""
+        settings = self.read(f"{self.prefix}/pyvenv.cfg") if self.prefix else ""
+        return next(iter(re.findall(r"(?m)^home *= *(/.*\S)", settings)), None)
 
     @cached_property
     def owners(self) -> dict[str, list[Distribution]]:
@@ -241,6 +263,7 @@ class Installed:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
+        self.python_path: tuple[str, ...] = ()
         self._above: dict[str, tuple[Place, ...]] = {}
         self._owners: dict[str, Distribution | None] = {}
         self.places: dict[tuple[str, str], Place] = {}
@@ -284,7 +307,7 @@ class Installed:
                         yield self._place(real, "wheel", conda)
 
     def _place(self, folder: str, kind: Literal["wheel", "conda"], conda: Place | None) -> Place:
-        return self.places.setdefault((kind, folder), Place(self._tree, folder, kind, conda))
+        return self.places.setdefault((kind, folder), Place(self._tree, self, folder, kind, conda))
 
     def _last_to_write(self, real: str, claims: list[Distribution]) -> Distribution:
         import base64

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from buildcfg.errors import InputError
@@ -93,6 +93,7 @@ def read_machine(root: str, variables: Mapping[str, str], are_all: bool = False)
     shows_module = module or devices or platform != "linux" or disk.exists("/proc/driver/nvidia")
     page = re.search(r"KernelPageSize: +(4|16|64) kB", disk.text("/proc/self/smaps"))
     flags = disk.settings("/proc/cpuinfo", ":").get("flags")
+    python_path = tuple(p for p in variables.get("PYTHONPATH", "").split(":") if p.startswith("/"))
     triton = variables.get("TRITON_LIBCUDA_PATH", "")
     return Machine(
         root=disk.tree.root or "/",
@@ -111,7 +112,7 @@ def read_machine(root: str, variables: Mapping[str, str], are_all: bool = False)
         boards=_boards(disk, devices),
         devices=tuple(devices) if nodes else None,
         closed_devices=tuple(node for node in devices if not disk.may_use(node)),
-        environment=environment,
+        environment=replace(environment, python_path=python_path),
         link_folders=tuple(f"{variables.get('LIBRARY_PATH', '')}:{triton}".split(":")),
         cache_problem=cache_problem,
         unknown_settings=unknown,

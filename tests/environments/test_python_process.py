@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.elves import compile_to, executable, library, rpath, runpath
-from support.imitations import PYTHON, doctor, extension, first_entry, write
+from support.imitations import PYTHON, Environment, doctor, extension, first_entry, write
 from support.verdicts import verify
 
 
@@ -29,6 +29,23 @@ def test_a_module_needs_no_run_path_to_what_an_earlier_import_loads(env, tensors
     for path in (env.folder, env.site / "ops", module):
         assert not doctor(path).findings
         assert not verify(path).says("unresolved-library")
+
+
+@pytest.mark.parametrize("way", ["PYTHONPATH", "system-site-packages"])
+def test_a_required_package_may_be_installed_elsewhere(env, tensors, tmp_path, monkeypatch, way):
+    own = Environment(tmp_path / "own")
+    extension(own.site / "ops/_ops", tensors, imports=["add"])
+    write(own.site / "ops/__init__.py", "import tensors\nfrom . import _ops")
+    own.record("ops", requires=["tensors"])
+    assert own.failure("import ops")
+    assert doctor(own.site).errors
+    if way == "PYTHONPATH":
+        monkeypatch.setenv("PYTHONPATH", str(env.site))
+        assert not own.failure("import ops")
+    else:
+        settings = f"home = {env.folder}/bin\ninclude-system-site-packages = true\n"
+        write(own.folder / "pyvenv.cfg", settings)
+    assert not doctor(own.site).findings
 
 
 def test_an_unrelated_package_supplies_nothing(env, tensors):
