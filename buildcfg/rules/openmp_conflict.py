@@ -17,7 +17,11 @@ _ONE_COPY = (
 )
 TWO_RUNTIMES = Kind("two-runtimes", "loads two OpenMP runtimes" + _BOTH)
 TWO_COPIES = Kind(
-    "two-copies", "loads two copies of one OpenMP runtime" + _BOTH, _ONE_COPY, _ONE_COPY
+    "two-copies",
+    "loads two copies of one OpenMP runtime" + _BOTH,
+    _ONE_COPY,
+    "If you use both in one process, leave OMP_PROC_BIND and GOMP_CPU_AFFINITY unset, or install "
+    "builds that share one runtime, as those of one conda channel do.",
 )
 MKL_MAY_CHOOSE = Kind(
     "mkl-may-choose",

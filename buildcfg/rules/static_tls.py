@@ -17,6 +17,8 @@ TOO_MUCH = Kind(
 def check(context: Context) -> Facts:
     # A program's own libraries get their room at start-up.
     opened = [each for each in context.artifact.processes if each.root.binary.kind == "library"]
+    # An allocator that nothing links is shipped to be preloaded.
+    opened = [each for each in opened if not re.match(r"lib(je|tc)malloc", each.root.name)]
     preloaded = {link.file for _, link in context.artifact.links if link.found_by.kind == "preload"}
     late = {p.root: [file for file in p.files if file not in preloaded] for p in opened}
     alone = [fact for root, files in late.items() for fact in _excess(root, files)]
