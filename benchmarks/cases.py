@@ -30,7 +30,7 @@ PROFILE = {
 }
 OPTIONS = [f"--set={key}={value}" for key, value in PROFILE.items()]
 
-START_AND_INFLATE = "Import click and packaging, and inflate the largest member"
+START_AND_INFLATE = "Import click and packaging, and inflate the libraries on two cores"
 FIVE_WHEELS = ("numpy", "scipy", "pyarrow", "torch", "xgboost")
 MACHINES = [
     f"{gpu}@{driver}" for gpu in ("A100", "T4", "L4", "H100") for driver in (535, 550, 570, 580)

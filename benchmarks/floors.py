@@ -15,22 +15,36 @@ def imports(*modules):
 
 def inflate(wheel):
     """Inflate a wheel's largest member, which one core must do alone, and drop the bytes."""
+    _inflate(wheel, _largest_first(wheel)[0])
+
+
+def start_and_inflate(wheel):
+    """Inflate its shared libraries on two cores."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    imports("click", "packaging.utils")
+    libraries = [each for each in _largest_first(wheel) if ".so" in each.filename]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda member: _inflate(wheel, member), libraries))
+
+
+def _largest_first(wheel):
     import zipfile
 
+    with zipfile.ZipFile(wheel) as index:
+        deflated = [each for each in index.infolist() if each.compress_type]
+    return sorted(deflated, key=lambda each: -each.file_size)
+
+
+def _inflate(wheel, member):
     from isal import isal_zlib
 
     with open(wheel, "rb") as file:
-        member = max(zipfile.ZipFile(file).infolist(), key=lambda each: each.file_size)
         file.seek(member.header_offset + 26)
         file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
         inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
         while not inflater.eof:
             inflater.decompress(inflater.unconsumed_tail or file.read(1 << 18), 1 << 20)
-
-
-def start_and_inflate(wheel):
-    imports("click", "packaging.utils")
-    inflate(wheel)
 
 
 def start_and_hash(library, offset, size):
