@@ -20,8 +20,6 @@ Owner = Package | Distribution
 _MAX_BYTES = 4 << 20
 _TESTS = re.compile(r"(^|/)(tests?|testing|examples?)/|(^|/)(conftest|test_\w*)\.py$")
 _LOADING = (b"CDLL", b"cdll", b"dlopen", b"load_library", b"_dynamic_lib", b"LoadLibrary")
-_FILE_WORDS = (b".so", b"ctypes", b"_library", b"_lib(", b"cffi", b'"bin', b"'bin")
-_FEW = 200
 
 
 class PythonCode:
@@ -30,7 +28,6 @@ class PythonCode:
     def __init__(self, package: Owner) -> None:
         self._package = package
         self._import_statements: dict[str, list[tuple[str, Import]]] = {}
-        self._file_sources: list[str] | None = None
         self.names, self.imports = cache(self._names), cache(self._imports)
 
     @cached_property
@@ -45,33 +42,21 @@ class PythonCode:
 
     @cached_property
     def loads_libraries(self) -> bool:
-        return any(word in text for text in self._about_files() for word in _LOADING)
+        return any(word in text for _, text in self._sources() for word in _LOADING)
 
     @cached_property
     def loads_a_folder(self) -> bool:
         """Whether it opens whatever libraries it finds, without naming them."""
         listing = re.compile(rb"glob\(|listdir\(|iterdir\(|scandir\(|os\.walk\(")
-        loading = (text for text in self._about_files() if any(word in text for word in _LOADING))
+        loading = (text for _, text in self._sources() if any(word in text for word in _LOADING))
         return any(map(listing.search, loading))
 
     def _names(self, word: str) -> bool:
         """Whether a string holds this word as a file's name, with or without `lib`."""
         bare = word.removeprefix("lib").encode()
         name = re.compile(rb"[\"'/}](lib)?%s(?![A-Za-z])" % re.escape(bare))
-        texts = self._about_files()
+        texts = (text for _, text in self._sources())
         return any(any(map(name.search, _lines_with(bare, text))) for text in texts)
-
-    def _about_files(self) -> Iterator[bytes]:
-        """The sources that may name a file. A large package's are told by what else they hold."""
-        if self._file_sources is not None:
-            yield from (text for _, text in self._sources(self._file_sources))
-            return
-        found = []
-        for path, text in self._sources():
-            if len(self._paths) <= _FEW or any(word in text for word in _FILE_WORDS):
-                found.append(path)
-                yield text
-        self._file_sources = found
 
     def holds(self, pattern: bytes) -> bool:
         return any(re.search(pattern, text) for _, text in self._sources())
@@ -126,17 +111,16 @@ class PythonCode:
             path = path.removeprefix(f"{self._package.place.folder}/")
         return path.rpartition("site-packages/")[2]
 
-    def _sources(self, only: list[str] | None = None) -> Iterator[tuple[str, bytes]]:
-        paths = self._paths if only is None else only
+    def _sources(self) -> Iterator[tuple[str, bytes]]:
         if isinstance(self._package, Distribution):
-            for path in paths:
+            for path in self._paths:
                 with suppress(Corrupt):
                     yield path, read_bytes(self._package.place.tree, path)
-        elif paths:
+        elif self._paths:
             from buildcfg.sources.zip_file import zip_content
 
             with suppress(Corrupt), open_blob(self._package.path) as file:
-                for path in paths:
+                for path in self._paths:
                     if self._members[path].file_size <= _MAX_BYTES:
                         yield path, b"".join(zip_content(file, self._members[path]))
 

@@ -148,6 +148,15 @@ def test_a_part_that_is_opened_by_name_is_required(env, absent, soname, named, p
     assert not doctor(env.site).errors
 
 
+def test_a_bundled_cudnn_may_take_all_its_parts_from_elsewhere(env, tmp_path, monkeypatch):
+    part = library(tmp_path / "cudnn/libcudnn_ops_infer.so.8")
+    front = cudnn(env.site / "speech.libs", part.name, soname="libcudnn-463fd6d5.so.8.9.7")
+    extension(env.site / "speech/_ext", front, runpath("$ORIGIN/../speech.libs"))
+    env.record("speech")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(part.parent))
+    assert not doctor(env.site).errors
+
+
 def test_a_program_with_no_run_path_to_its_library_is_an_error(tmp_path):
     program = executable(tmp_path / "bin/solve", library(tmp_path / "lib/libsolver.so.1"))
     assert subprocess.run([program], capture_output=True).returncode == 127
