@@ -13,6 +13,7 @@ from buildcfg.facts.libraries import is_nvidias_own
 # A record of .nvFatBinSegment: magic, version, the address of a unit, and one more pointer.
 _WRAPPER = struct.Struct("<IIQ8x")
 _DEVICE_LINKED = (0x466243B1, 2)
+_RELOCATION = struct.Struct("<Q8xQ")
 _FEW_UNITS = 16
 
 
@@ -24,9 +25,7 @@ def linked_device_code(file: Blob, sections: list[Section], soname: str = "") ->
         if section.name == b"__nv_relfatbin":
             relocatable.read(section.content(file))
         elif section.name == b".nvFatBinSegment":
-            whole = section.size - section.size % _WRAPPER.size
-            records = _WRAPPER.iter_unpack(file.read(section.offset, whole, "device code table"))
-            device_linked += [record[2] for record in records if record[:2] == _DEVICE_LINKED]
+            device_linked += _device_linked(file, section, sections)
     parts = [set(unit.images) for unit in relocatable.result().units if unit.has_kernels]
     common = tuple(sorted(set.intersection(*parts))) if parts and device_linked else ()
     for section in sections:
@@ -42,6 +41,25 @@ def linked_device_code(file: Blob, sections: list[Section], soname: str = "") ->
     if built and built.isdisjoint(linked) and not any(unit.has_kernels for unit in code.units):
         return replace(code, units={**code.units, Unit((), True, common): 1})
     return code
+
+
+def _device_linked(file: Blob, table: Section, sections: list[Section]) -> list[int]:
+    """The address of each unit that a device link made."""
+    whole = table.size - table.size % _WRAPPER.size
+    records = _WRAPPER.iter_unpack(file.read(table.offset, whole, "device code table"))
+    addresses = {
+        table.address + number * _WRAPPER.size + 8: record[2]
+        for number, record in enumerate(records)
+        if record[:2] == _DEVICE_LINKED
+    }
+    # lld leaves each pointer zero in the file, and has its value only in the relocation.
+    for section in sections if not all(addresses.values()) else ():
+        if section.name == b".rela.dyn":
+            relocations = _RELOCATION.iter_unpack(
+                file.read(section.offset, section.size, "relocations")
+            )
+            addresses |= {place: value for place, value in relocations if place in addresses}
+    return list(addresses.values())
 
 
 def _read_names_that_may_matter(reader: DeviceCodeReader) -> None:

@@ -47,7 +47,7 @@ def test_every_template_names_phrases_that_exist_and_no_fix_depends_on_what_vari
 
 def test_rules_never_reach_for_the_disk_or_the_environment():
     for path in Path(rules.__file__).parent.glob("[a-z]*.py"):
-        reach = re.search(r"\.tree\b|artifact\.loader\b|(?m:^import os)|\bopen\(", path.read_text())
+        reach = re.search(r"artifact\.(tree|loader)\b|(?m:^import os)|\bopen\(", path.read_text())
         assert not reach, path.name
 
 

@@ -9,7 +9,7 @@ from buildcfg.facts.symbols import LIBCUDA, NVML
 from support import vendor
 from support.device_code import cuda_library, cuda_object, gencode, link, nvcc
 from support.elves import archive, library, runpath, sh
-from support.parts import wheel_file
+from support.parts import program, wheel_file
 from support.verdicts import verify
 
 pytestmark = [pytest.mark.parts, pytest.mark.usefixtures("here")]
@@ -197,6 +197,14 @@ def test_separable_compilation_on_an_h100(version, compiled, linked, runs):
     code = cuda_object("a.o", version, compiled, "-rdc=true")
     nvcc(version, "-shared", *gencode(linked), "-o", "liba.so", code)
     assert verify("liba.so", *H200).errors == (set() if runs else {"gpu-coverage"})
+
+
+def test_relinking_counts_after_lld_too():
+    code = cuda_object("a.o", "12.4", "sass80 ptx80", "-rdc=true")
+    program("ld.lld")
+    nvcc("12.4", "-shared", "-Xcompiler=-fuse-ld=lld", *gencode("sass80"), "-o", "liba.so", code)
+    assert "LLD" in sh("readelf", "-p", ".comment", "liba.so")
+    assert verify("liba.so", *H200).errors == set()
 
 
 def test_relinking_does_not_help_an_ordinary_unit():
