@@ -41,12 +41,15 @@ def matrix(
         artifact = examine(path, search, options, Target())
         if not artifact.given:
             raise InputError("; ".join(f"{bad.path}: {bad.reason}" for bad in artifact.unreadable))
+        known: dict[str, list[Fact]] = {}
         for name, target, waivers in targets:
             context = Context(artifact, _seen_from(artifact, target), waivers, "running")
-            judgement = judge(context)
+            judgement = judge(context, known)
             errors = [fact for fact in judgement.facts if fact.outcome == "error"]
             verdict = as_verdict(judgement, context)
-            cells.append(Cell(path, name, verdict, _packages(errors, artifact), _runs(verdict, artifact)))
+            cells.append(
+                Cell(path, name, verdict, _packages(errors, artifact), _runs(verdict, artifact))
+            )
     return cells
 
 

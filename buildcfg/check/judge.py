@@ -19,11 +19,16 @@ class Judgement(NamedTuple):
     unused_waivers: list[Waiver]
 
 
-def judge(context: Context) -> Judgement:
+def judge(context: Context, known: dict[str, list[Fact]] | None = None) -> Judgement:
+    """`known` carries, from one target to the next, the facts that are the same for all."""
+    known = {} if known is None else known
     rules = [rule for rule in all_rules() if context.stage in rule.stages]
     if not (context.artifact.given or context.host):
         rules = []
-    facts = [fact for rule in rules for fact in _facts(rule, context)]
+    for rule in rules:
+        if rule.reads_target or rule.id not in known:
+            known[rule.id] = _facts(rule, context)
+    facts = [fact for rule in rules for fact in known[rule.id]]
     facts = fold_into_conflicts(apply_reach(facts, context))
     standing, waived = apply_waivers(facts, context.profile)
     ran, used = {rule.id for rule in rules}, {waiver for _, waiver in waived}

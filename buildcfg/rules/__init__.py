@@ -141,6 +141,8 @@ class Rule(NamedTuple):
     check: Callable[[Context], Facts]
     check_profile: Callable[[Profile], Facts] | None = None
     """The part that needs no files. Its errors make `gen` refuse the profile."""
+    reads_target: bool = True
+    """A rule that finds the same on every machine says so, and `matrix` then runs it once."""
     symptoms: tuple[Symptom, ...] = ()
 
     @property

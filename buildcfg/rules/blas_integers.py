@@ -94,6 +94,7 @@ RULE = Rule(
     builder_fix="Link the BLAS of the promised width: set blas.integers and use `buildcfg gen`.",
     user_fix="Install builds that agree on the integer width, or keep them in separate processes.",
     check=check,
+    reads_target=False,
     symptoms=(
         Symptom(
             r"On entry to \w+\s+parameter number\s+\d+ had an illegal value"

@@ -62,4 +62,5 @@ RULE = Rule(
     "blas.vendor.",
     user_fix="Install a build for the profile's BLAS.",
     check=check,
+    reads_target=False,
 )

@@ -27,6 +27,7 @@ RULE = Rule(
     "they may stay on the compile lines. Or link with GCC 13 or later.",
     user_fix="Use a newer release of the package, or run it in a process of its own.",
     check=check,
+    reads_target=False,
     symptoms=(
         Symptom(
             r"The value of the smallest subnormal for .* type is zero",

@@ -101,6 +101,7 @@ RULE = Rule(
     user_fix="Use another build of the package, and tell its makers that this one links MKL "
     "wrongly.",
     check=check,
+    reads_target=False,
     symptoms=(
         Symptom(
             r"libmkl_\w+\.so[.\d]*: undefined symbol|MKL FATAL ERROR: [Cc]annot load",

@@ -150,6 +150,7 @@ RULE = Rule(
     "`buildcfg gen`.",
     user_fix="Install builds that share one OpenMP runtime, as those of one conda channel do.",
     check=check,
+    reads_target=False,
     symptoms=(
         Symptom(
             r"OMP: Error #15|Found Intel OpenMP .{0,40} and LLVM OpenMP"

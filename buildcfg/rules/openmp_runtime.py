@@ -52,4 +52,5 @@ RULE = Rule(
     "openmp.runtime.",
     user_fix="Install a build for the profile's OpenMP runtime.",
     check=check,
+    reads_target=False,
 )

@@ -189,4 +189,5 @@ RULE = Rule(
     builder_fix="Install the packages into a new environment, with their requirements.",
     user_fix="Reinstall the package that the finding names.",
     check=check,
+    reads_target=False,
 )

@@ -52,6 +52,7 @@ RULE = Rule(
     "LD_PRELOAD.",
     user_fix="If an import fails with this error, load the largest of them first with LD_PRELOAD.",
     check=check,
+    reads_target=False,
     symptoms=(
         Symptom(
             r"cannot allocate memory in static TLS block",

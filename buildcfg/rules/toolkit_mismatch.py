@@ -89,6 +89,7 @@ RULE = Rule(
     "cuda.version.",
     user_fix="Install a build for the CUDA release that is installed.",
     check=check,
+    reads_target=False,
     symptoms=(
         Symptom(
             r"(?P<library>lib(?:cudart|cublas(?:Lt)?|cufft|cusparse|cusolver|nvrtc|nvJitLink)"

@@ -306,5 +306,6 @@ RULE = Rule(
     builder_fix="Use the release of the library that the file was linked against.",
     user_fix="Install the release of the library that the file was built against.",
     check=check,
+    reads_target=False,
     symptoms=_SYMPTOMS,
 )

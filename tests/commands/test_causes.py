@@ -51,6 +51,12 @@ def test_rules_never_reach_for_the_disk_or_the_environment():
         assert not reach, path.name
 
 
+def test_a_rule_that_says_so_does_not_read_the_target():
+    for rule in rules.all_rules():
+        source = Path(rule.check.__code__.co_filename).read_text()
+        assert rule.reads_target or "context.target" not in source, rule.id
+
+
 def test_files_that_are_folded_together_share_the_fix_that_is_shown():
     shipped = {f"p/lib{n}/libdep.so.{n}": library(f"libdep.so.{n}") for n in (1, 2)}
     users = {
