@@ -38,6 +38,9 @@ def build_environment(plan: Plan, folder: RunFolder, callers: Mapping[str, str])
         "PIP_NO_CACHE_DIR": "1",
         "UV_NO_CACHE": "1",
     }
+    if plan.has_project_file:
+        # The guard was made without it, and would doubt the integer width that it sets.
+        variables["BUILDCFG_HAS_PROJECT_FILE"] = "1"
     _offer_toolkit(variables, folder, found)
     _offer_blas(variables, plan, folder, found)
     return variables

@@ -19,6 +19,8 @@ def guard_files(plan: Plan) -> dict[str, str]:
         scripts.append("cuda")
     if plan.decisions.gpus.value:
         scripts.append("gpus")
+    if plan.decisions.blas_integers.value == 64:
+        scripts += ["note_compile", "width"]
     texts = {name: template_text(f"guard/{name}.sh") for name in scripts}
     return {"table": "\n".join(_table(plan)) + "\n", **texts}
 
@@ -74,7 +76,7 @@ def _values(plan: Plan) -> dict[str, str]:
         "compression": "speed" if decisions.compression.value else "",
         "cudart": decisions.cudart.value or "",
         # A project file sets the project's own option for the width.
-        "doubts_width": "yes" if is_wide and not plan.cmake_names else "",
+        "doubts_width": "yes" if is_wide and not plan.has_project_file else "",
         "openmp": decisions.openmp.value or "",
         "cpu": decisions.cpu.text if decisions.cpu.value else "",
         "other_blas_functions": f"({'|'.join(other_blas_prefixes(decisions))})_",

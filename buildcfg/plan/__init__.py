@@ -20,6 +20,7 @@ def make_plan(profile: Profile) -> Plan:
     return Plan(
         profile=profile,
         project=project.label,
+        has_project_file=project.label != plain.label,
         cmake_names=project.file.cmake_names,
         decisions=decisions,
         settings=tuple((kept | project.settings(decisions)).values()),

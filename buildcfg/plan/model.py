@@ -121,6 +121,7 @@ class Objection(NamedTuple):
 class Plan:
     profile: Profile
     project: str
+    has_project_file: bool
     cmake_names: tuple[str, ...]
     """What the project passes to `project()`; none if any project will do."""
     decisions: Decisions

@@ -65,6 +65,8 @@ function(buildcfg_write_found)
     blas_include
     blas_flags
     blas_is_layered
+    blas_is_wide
+    project_knows_width
     blas_run_path
     mkl_root
     gfortran_suffix
@@ -105,6 +107,11 @@ function(buildcfg_write_guard)
     endif()
     buildcfg_write("${folder}/${name}.sh" "${text}")
   endforeach()
+  if(BUILDCFG_BLAS_INTEGERS STREQUAL "64")
+    buildcfg_set(blas_is_wide yes)
+    variable_watch(BLA_SIZEOF_INTEGER buildcfg_watch_width)
+    variable_watch(BLA_VENDOR buildcfg_watch_width)
+  endif()
   buildcfg_write_found()
   buildcfg_write_child_toolchain()
   buildcfg_write_shims()
@@ -133,6 +140,21 @@ endforeach()
   buildcfg_write("${folder}/try_compile.cmake" "${text}")
   buildcfg_offer(CMAKE_PROJECT_CMAKE_TRY_COMPILE_INCLUDE "${folder}/try_compile.cmake")
   buildcfg_offer_more(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES CMAKE_PROJECT_CMAKE_TRY_COMPILE_INCLUDE)
+endfunction()
+
+# Notes that the project's own code sets or reads FindBLAS's integer width. Its calls then follow it.
+function(buildcfg_watch_width variable access value file)
+  if(file MATCHES "/Find(BLAS|LAPACK)\\.cmake$" OR NOT EXISTS "${file}")
+    return()
+  endif()
+  set(use "BLA_SIZEOF_INTEGER")
+  if(variable STREQUAL "BLA_VENDOR")
+    set(use "BLA_VENDOR.*(MATCHES|STREQUAL).*(ilp|ILP)")
+  endif()
+  file(STRINGS "${file}" lines REGEX "^[^#]*${use}|^function.buildcfg_")
+  if(lines AND NOT lines MATCHES "function.buildcfg_")
+    buildcfg_set(project_knows_width yes)
+  endif()
 endfunction()
 
 # A shim has a program's name, and runs that program through the guard.

@@ -29,26 +29,18 @@ find_common_cpu_flags() {
   done >"$folder/common_cpu_flags.sh"
 }
 
-# No link shows the width of a project's calls, but its option for 64 bits usually leaves a flag.
-has_wide_flag() { # FILE...
-  sed 's/-DMKL_ILP64//; s/-D_[A-Z][A-Z0-9_=]*//g' "$@" 2>/dev/null |
-    grep -Eq ' -D[^ ]*(64|=8)|integer-8| -i8'
-}
-
-builds_gpu_code='' looks_wide=''
+builds_gpu_code=''
 gpu_command='[/ "]nvcc(_wrapper)?"? |\.cu\.o|--cuda-gpu-arch|-arch=sm_'
 if [ "$1" = ninja ]; then
   "$2" -f "$3" -t commands >"$folder/commands" || exit
   check_links <"$folder/commands" || exit
   grep -Eq "$gpu_command" "$folder/commands" && builds_gpu_code=yes
-  [ -z "$doubts_width" ] || ! has_wide_flag "$folder/commands" || looks_wide=yes
   grep -E 'guard\.sh" compile-(C|CXX|Fortran) ' "$folder/commands" >"$folder/compiles"
 else
   : >"$folder/compiles"
   while IFS= read -r target; do
     [ ! -f "$target/link.txt" ] || (cd "$target/../.." && check_links <"$target/link.txt") || exit
     grep -Eqs "$gpu_command" "$target/build.make" "$target/flags.make" && builds_gpu_code=yes
-    [ -z "$doubts_width" ] || ! has_wide_flag "$target/flags.make" || looks_wide=yes
     grep -Es '^(C|CXX|Fortran)_FLAGS =' "$target/flags.make" >>"$folder/compiles"
   done <"$2"
 fi
@@ -67,12 +59,6 @@ if [ -z "$may_use_more" ]; then
   [ -z "$gpus" ] || [ -n "$builds_gpu_code" ] || warn_unused 'compiles GPU code' cuda.gpus
   [ -z "$blas_name" ] || [ -e "$record/used/blas" ] || [ -n "$archive_uses_blas" ] ||
     warn_unused 'links a BLAS' blas.vendor
-fi
-
-if [ -n "$doubts_width" ] && [ -z "$looks_wide" ] && [ -e "$record/used/blas" ]; then
-  echo "buildcfg: warning: blas.integers is 64, but no compile flag shows that the project calls" \
-    "the BLAS with 64-bit integers. Unless it takes the type from the BLAS's own header, turn on" \
-    "its option for that. With 32-bit calls, the results are wrong." >&2
 fi
 
 if [ -n "$verifier" ] && [ -f "$folder/link-commands" ]; then

@@ -178,6 +178,12 @@ case $uses_cuda:$tool:$links$under_nvcc$names_toolkit in
   *) . "$folder/cuda.sh" ;;
 esac
 [ "$tool" = ld ] || . "$folder/host.sh"
+[ -z "$project_knows_width$BUILDCFG_HAS_PROJECT_FILE$BUILDCFG_TRIAL$BUILDCFG_DRY_RUN" ] ||
+  doubts_width=''
+case $doubts_width:$links:$mode:$archive_uses_blas in
+  yes:yes:*) . "$folder/width.sh" ;;
+  yes:no:link:yes) . "$folder/width.sh" && check_archive_width "$@" ;;
+esac
 [ "$links" != yes ] || . "$folder/link.sh"
 [ "$mode" != check ] || action=record_command
 pass unbundle

@@ -62,6 +62,8 @@ case $mode in link | verify) unset BUILDCFG_ADD_RUN_PATH ;; esac
 # A project's own launcher may start by setting a variable.
 case $1 in *=*) [ -e "$1" ] || set -- env "$@" ;; esac
 
+[ -z "$blas_is_wide" ] || [ -n "$BUILDCFG_TRIAL$BUILDCFG_DRY_RUN" ] || . "$folder/note_compile.sh"
+
 case $mode in
   compile-C | compile-CXX | compile-CUDA | compile-Fortran | compile-HIP | compile-OBJC*) ;;
   compile-*) run "$@" ;;

@@ -60,6 +60,10 @@ link() {
       "Choose the profile's BLAS in the project's options, or change blas.vendor."
     ;;
   esac
+  case $doubts_width:$blas_width_known:$swapped in yes:yes:* | yes:*buildcfg_blas*)
+    check_width
+    ;;
+  esac
   record_output
   [ "$mode" != verify ] || verify_output
 }

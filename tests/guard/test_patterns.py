@@ -226,18 +226,6 @@ def test_project_learns_the_width_and_exports_nothing_of_ours(tmp_path, cmake):
         assert ours not in exported
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
-@pytest.mark.parametrize("definition", ["_FILE_OFFSET_BITS=64", "INTERFACE64"])
-def test_project_that_shows_no_choice_of_64_bits_gets_a_warning(tmp_path, generator, definition):
-    commands = f"add_compile_definitions({definition})\nfind_package(BLAS)\n"
-    commands += "target_link_libraries(numbers BLAS::BLAS)"
-    source = project(tmp_path / "source", NUMBERS + commands)
-    build = mkl_build(tmp_path, source, "newest", generator, blas_integers=64)
-    build.configure()
-    output = build.build("--target", "buildcfg_check").stdout
-    assert ("blas.integers is 64" in output) == (definition != "INTERFACE64")
-
-
 def test_project_that_asks_findblas_for_the_other_width_stops(tmp_path):
     source = project(tmp_path / "source", "set(BLA_VENDOR Intel10_64lp)\nfind_package(BLAS)")
     message = failure(mkl_build(tmp_path, source, blas_integers=64).configure(check=False))
