@@ -88,7 +88,10 @@ def test_a_plugin_that_links_the_driver_needs_none(tmp_path):
 
 
 @pytest.mark.parametrize(("linked", "is_broken"), [("cuda", True), ("libcuda.so.1", False)])
-def test_triton_links_the_driver_by_a_name_that_containers_lack(node, env, linked, is_broken):
+def test_triton_links_the_driver_by_a_name_that_containers_lack(
+    node, env, monkeypatch, linked, is_broken
+):
+    monkeypatch.delenv("LIBRARY_PATH", raising=False)
     extension(env.site / "triton/_C/libtriton")
     write(env.site / "triton/backends/nvidia/driver.py", f"libraries = ['{linked}']")
     env.record("triton", "3.5.0")

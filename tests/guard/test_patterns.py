@@ -1,6 +1,6 @@
 """The ways in which real CMake projects lose a profile, or are harmed by one."""
 
-import os
+import shutil
 
 import pytest
 
@@ -92,7 +92,8 @@ def test_wrapper_script_and_ccache(tmp_path, other_nvcc_first):
         build.build()
         for name in ("libwrapped.a", "libcached.a"):
             assert gpu_code(build.tree / name) == ({gpu.replace(".", "")}, set())
-    assert list((tmp_path / "cache").rglob("*R"))
+    counts = run("ccache", "--print-stats", env={"CCACHE_DIR": tmp_path / "cache"}).stdout
+    assert "\ncache_miss\t2\n" in f"\n{counts}"
 
 
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
@@ -116,7 +117,7 @@ def test_custom_commands_of_the_shell_keep_working(tmp_path, generator):
 def test_stubs_outside_the_toolkit_reach_no_run_path(tmp_path):
     stubs = tmp_path / "other/stubs"
     stubs.mkdir(parents=True)
-    os.link(vendor.cuda_stubs() / "libcuda.so", stubs / "libcuda.so")
+    shutil.copy(vendor.cuda_stubs() / "libcuda.so", stubs / "libcuda.so")
     source = project(tmp_path / "source", "add_subdirectory(sub)")
     commands = f"""
         add_library(inner SHARED {GEN}/driver/inner.c)

@@ -122,7 +122,7 @@ def _make_usable(root):
             (root / "runtimes" / name).symlink_to(libraries / file)
     commands = {
         path.name: [path]
-        for path in (root / "usr/bin").iterdir()
+        for path in [*root.glob("bin/*"), *root.glob("usr/bin/*")]
         if path.exists() and not shutil.which(path.name)
     }
     options = {"aarch64-linux-gnu-gcc": f"--sysroot={root}", "clang": f"-B{root}/runtimes"}
