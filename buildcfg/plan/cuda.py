@@ -8,6 +8,7 @@ from buildcfg.facts.tables import Version
 from buildcfg.facts.toolkits import newest_toolkit_for, toolkits
 from buildcfg.plan.model import UNDECIDED, Decision, GpuCode, Nvml
 from buildcfg.profile import Profile
+from buildcfg.target import Target
 
 # The CUDA libraries among those that `link.static` can list.
 LIBRARIES = {"cudart", "nccl", "cudnn"}
@@ -62,7 +63,7 @@ def gpus(profile: Profile) -> Decision[list[GpuCode]]:
 
 
 def _compiles_ptx(profile: Profile, sm: int) -> bool:
-    driver = profile.oldest_driver_for(sm)
+    driver = Target.of(profile).oldest_driver_for(sm)
     if driver is None:
         return True
     return profile.toolkit is not None and branch_of(driver).ptx >= profile.toolkit.ptx
@@ -70,7 +71,7 @@ def _compiles_ptx(profile: Profile, sm: int) -> bool:
 
 def compression(profile: Profile) -> Decision[Literal["lz4"]]:
     if profile.driver and _builds_cuda(profile):
-        per_gpu = filter(None, map(profile.oldest_driver_for, profile.sms))
+        per_gpu = filter(None, map(Target.of(profile).oldest_driver_for, profile.sms))
         oldest = min(per_gpu, default=profile.driver.oldest)
         if oldest < ZSTD_FATBIN_DRIVER:
             return Decision("lz4", f"Driver {oldest} cannot unpack GPU code packed with zstd.")

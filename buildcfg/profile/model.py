@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from buildcfg.facts.cpus import Cpu
-from buildcfg.facts.drivers import Driver, DriverRange
-from buildcfg.facts.gpus import drivers_for_gpu
+from buildcfg.facts.drivers import DriverRange
 from buildcfg.facts.linkers import Linker
 from buildcfg.facts.tables import Version
 from buildcfg.facts.toolkits import Toolkit, find_toolkit
@@ -88,9 +87,3 @@ class Profile:
     @property
     def sms(self) -> list[int]:
         return sorted({gpu.sm for gpu in self.gpus})
-
-    def oldest_driver_for(self, sm: int) -> Driver | None:
-        """The oldest driver in range that drives this GPU: the judge of PTX and compression."""
-        if self.driver is None:
-            return None
-        return ((self.driver & drivers_for_gpu(sm)) or self.driver).oldest
