@@ -49,9 +49,8 @@ def gen(form):
     )
     if form != "cmake":
         return case
-    modules = ("click", "jinja2", "tomli")
     return case._replace(
-        floor_name="Import click, Jinja and tomli", floor=floor("imports", *modules)
+        floor_name="Import click and tomli", floor=floor("imports", "click", "tomli")
     )
 
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from buildcfg.emit.guard import guard_files
 from buildcfg.emit.quoting import bracket, check_cmake_path, cmake_argument, comment
-from buildcfg.emit.rendering import template_text
 from buildcfg.facts import cpus
 from buildcfg.facts.symbols import LIBCUDA, NVML, driver_symbols
 from buildcfg.facts.tables import dotted
@@ -15,6 +14,7 @@ from buildcfg.plan import Plan, Setting
 from buildcfg.plan.guard import link_rules
 from buildcfg.plan.project import shipped_cmake_names
 from buildcfg.profile import to_toml
+from buildcfg.shipped import template_text
 from buildcfg.vendors import mkl
 
 

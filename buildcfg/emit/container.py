@@ -1,8 +1,8 @@
 """KEY=VALUE lines that give a container the driver's parts, and refuse a driver out of range."""
 
 import re
+from collections.abc import Iterator
 
-from buildcfg.emit.rendering import render
 from buildcfg.facts.drivers import JETPACK_6, DriverRange, branch_of
 from buildcfg.facts.gpus import drivers_for_gpu, gpus, is_jetson
 from buildcfg.facts.libraries import CAPABILITIES
@@ -12,17 +12,39 @@ from buildcfg.profile import Profile
 
 
 def to_container(plan: Plan) -> str:
-    profile = plan.profile
+    lines = [
+        "# Made by buildcfg gen, for docker run --env-file or a .env file in enroot's environ.d."
+    ]
+    if plan.profile.cuda == "none":
+        lines.append("# A CPU build needs nothing from the driver.")
+    else:
+        lines += [*_capabilities(plan.profile), *_requirement(plan.profile)]
+    return "\n".join(lines) + "\n"
+
+
+def _capabilities(profile: Profile) -> Iterator[str]:
     wanted = {"compute", *profile.features}
     if profile.nvml != "off":
         wanted.add("utility")
-    return render(
-        "container.env.j2",
-        needs_driver=profile.cuda != "none",
-        capabilities=[name for name in CAPABILITIES if name in wanted],
-        requirement=" ".join(_alternatives(profile)),
-        serves_jetsons=bool(_jetsons(profile)),
-    )
+    yield "# Choose the GPUs apart from this file, with --gpus or NVIDIA_VISIBLE_DEVICES."
+    yield "# The driver's parts to mount. NVML comes with utility, not with compute."
+    if "ngx" in wanted:
+        yield "# enroot refuses ngx."
+    yield "NVIDIA_DRIVER_CAPABILITIES=" + ",".join(name for name in CAPABILITIES if name in wanted)
+
+
+def _requirement(profile: Profile) -> Iterator[str]:
+    alternatives = _alternatives(profile)
+    if not alternatives:
+        return
+    yield "# enroot and NVIDIA's container hook refuse to start the container on any other driver."
+    yield "# CDI, used by Podman and by the Container Toolkit from 1.18, does not check this line."
+    yield "# Run buildcfg doctor in the container to check the driver there."
+    if _jetsons(profile):
+        yield "# A Jetson's runtime does not know the driver's version, so CUDA's stands for it."
+    else:
+        yield "# A Jetson cannot meet this line. For one, name its GPU in the profile."
+    yield "NVIDIA_REQUIRE_DRIVER=" + " ".join(alternatives)
 
 
 def _jetsons(profile: Profile) -> list[int]:

@@ -1,6 +1,8 @@
 """Environment variables: shell exports for a build."""
 
-from buildcfg.emit.rendering import render
+import shlex
+
+from buildcfg.emit.quoting import comment
 from buildcfg.plan import Plan
 
 
@@ -27,5 +29,20 @@ def beyond_env(plan: Plan) -> list[str]:
 
 
 def to_env(plan: Plan) -> str:
-    settings = [setting for setting in plan.settings if "env" in setting.formats]
-    return render("env.sh.j2", plan=plan, settings=settings, beyond=beyond_env(plan))
+    lines = [
+        f"# Made by buildcfg gen for the project {plan.project}. Change the profile, not this file."
+    ]
+    if plan.profile.description:
+        lines.append(comment(plan.profile.description))
+    if beyond := beyond_env(plan):
+        lines += [
+            "#",
+            comment(f"Variables alone cannot give {', '.join(beyond)}."),
+            "# Start the build with buildcfg run, or export the full path of flags.cmake as "
+            "CMAKE_TOOLCHAIN_FILE.",
+        ]
+    for setting in plan.settings:
+        if "env" in setting.formats:
+            export = f"export {setting.name}={shlex.quote(setting.value)}"
+            lines += ["", comment(setting.reason), export]
+    return "\n".join(lines) + "\n"

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from shlex import quote
 
-from buildcfg.emit.rendering import template_text
 from buildcfg.facts import cpus
 from buildcfg.plan import Plan
 from buildcfg.plan.guard import link_rules, other_blas_prefixes, static_libraries
 from buildcfg.profile import Waiver
+from buildcfg.shipped import template_text
 
 
 def guard_files(plan: Plan) -> dict[str, str]:

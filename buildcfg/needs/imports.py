@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, product
-from os.path import commonprefix
+from itertools import chain, product, takewhile
+from operator import eq
 
 from buildcfg.elf.records import UNVERSIONED
 from buildcfg.elf.symbols import symbol_key
@@ -83,12 +83,16 @@ def likely_sources(user: Loaded, names: tuple[str, ...]) -> list[File]:
 
     def likeness(library: File) -> int:
         supplied = {_family(imports[key]) for key in imports.keys() & library.binary.exports}
-        shared = map(commonprefix, product(wanted, supplied))
-        most = max(map(len, shared), default=0)
+        most = max((_shared_start(*pair) for pair in product(wanted, supplied)), default=0)
         return most if most >= _SHORTEST_FAMILY else 0
 
     scores = {link.file: likeness(link.file) for link in own_links(user) if link.file}
     return [library for library, score in scores.items() if score == max(scores.values())]
+
+
+def _shared_start(one: str, other: str) -> int:
+    """How many characters two names have in common before they first differ."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _family(name: str) -> str:

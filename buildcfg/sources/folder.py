@@ -24,7 +24,9 @@ _KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/")
 def file_tasks(sized: Iterable[tuple[str, int]]) -> Iterator[Task[Contents]]:
     for paths, cost in in_batches(sized):
         # As a list, the paths of a large prefix would take a tenth of all the memory.
-        start = os.path.commonprefix(paths)  # noqa: RUF071
+        start, last = min(paths), max(paths)
+        while not last.startswith(start):
+            start = start[:-1]
         endings = "\0".join([path.removeprefix(start) for path in paths])
         yield Task(partial(_read_batch, start, endings), cost)
 

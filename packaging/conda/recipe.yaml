@@ -43,7 +43,6 @@ outputs:
         - click >=8.2.1
         - iced-x86 >=1.17.0
         - python-isal >=1.6.1
-        - jinja2 >=3.1.6
         - packaging >=24.2
         - pydemumble >=0.0.1
         - pyelftools >=0.29

@@ -21,7 +21,6 @@ class PyBuildcfg(PythonPackage):
     depends_on("py-click@8.2.1:", type=("build", "run"))
     depends_on("py-iced-x86@1.17.0:", type=("build", "run"))
     depends_on("py-isal@1.6.1:", type=("build", "run"))
-    depends_on("py-jinja2@3.1.6:", type=("build", "run"))
     depends_on("py-packaging@24.2:", type=("build", "run"))
     depends_on("py-pydemumble@0.0.1:", type=("build", "run"))
     depends_on("py-pyelftools@0.29:", type=("build", "run"))
