@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from buildcfg.api.planning import accepted_plan
+from buildcfg.api.planning import accepted_plan, warning_lines
 from buildcfg.emit import FORMATS
 from buildcfg.emit.environment import beyond_env
 from buildcfg.errors import BuildcfgError, suggestion
@@ -25,7 +25,7 @@ def generate_with_warnings(profile: Profile, format: str = "cmake") -> Generated
     if format not in FORMATS:
         raise BuildcfgError(f"unknown format {format!r}; {suggestion(format, FORMATS)}")
     plan = accepted_plan(profile)
-    warnings = [f"[{finding.rule}] {finding.message}. {finding.fix}" for finding in plan.warnings]
+    warnings = warning_lines(plan)
     if format == "env" and (promises := beyond_env(plan)):
         warnings.append(
             f"variables alone cannot give {', '.join(promises)}. Start the build with "

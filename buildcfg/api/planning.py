@@ -19,3 +19,7 @@ def accepted_plan(profile: Profile) -> Plan:
     if errors := tuple(finding for finding in findings if finding.severity == "error"):
         raise Refusal(errors)
     return replace(plan, warnings=findings)
+
+
+def warning_lines(plan: Plan) -> list[str]:
+    return [f"[{finding.rule}] {finding.message}. {finding.fix}" for finding in plan.warnings]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from buildcfg.api.artifacts import Paths
 from buildcfg.api.child import run_child
-from buildcfg.api.planning import accepted_plan
+from buildcfg.api.planning import accepted_plan, warning_lines
 from buildcfg.api.run_environment import build_environment
 from buildcfg.api.run_folder import RunFolder
 from buildcfg.errors import BuildcfgError
@@ -55,8 +55,8 @@ def run(
     place = RunFolder(Path(folder).absolute())
     profile = profile or place.profile or Profile()
     plan = accepted_plan(profile)
-    for finding in plan.warnings:
-        warn(f"[{finding.rule}] {finding.message}. {finding.fix}")
+    for line in warning_lines(plan):
+        warn(line)
     place.prepare(profile, os.environ | _compiler_in(command))
     environment = build_environment(plan, place, os.environ)
 
@@ -70,8 +70,8 @@ def run(
     verdict = None
     if status == 0:
         # Earlier runs count too: make does not link a bad file again, and that is no pass.
-        linked = _outputs(_lines(record / "linked"))
-        new = _outputs(_lines(record / "linked")[old_links:])
+        links = _lines(record / "linked")
+        linked, new = _outputs(links), _outputs(links[old_links:])
         wheels = [wheel for wheel, _ in _wheels(command) - old_wheels]
         files = _left_on_disk(linked, new, wheels, warn)
         verdict = _verify(files, profile, search) if files else None

@@ -12,6 +12,10 @@ from buildcfg.facts.cxx import Abi
 from buildcfg.facts.tables import Version
 from buildcfg.findings import Unreadable
 
+# Wheels for several Pythons share this folder. Each has a link to it under its Python's real name.
+PYTHON_FOLDER = "python3.X"
+SITE_PACKAGES = f"lib/{PYTHON_FOLDER}/site-packages/"
+
 
 class VersionNeed(NamedTuple):
     library: str

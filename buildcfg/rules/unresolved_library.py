@@ -3,6 +3,7 @@ import re
 import shlex
 from collections import defaultdict
 
+from buildcfg.elf.records import PYTHON_FOLDER, SITE_PACKAGES
 from buildcfg.facts.libraries import GLIBC_LIBRARIES, without_hash
 from buildcfg.facts.toolkits import release_span, releases_with_library
 from buildcfg.loader import File
@@ -26,7 +27,6 @@ from buildcfg.rules import (
 )
 from buildcfg.sources.installed import Distribution
 
-_SITE_PACKAGES = "lib/python3.X/site-packages/"
 _NOT_FOUND = "[needs {library}{is_linked:silent}][opens {library} by name{is_part:silent}], which "
 _OFF_THE_PATH = _NOT_FOUND + "is not on the library path"
 
@@ -113,7 +113,7 @@ def check(context: Context) -> Facts:
     artifact, host = context.artifact, context.host
     for file, name, place in artifact.obstacles:
         yield NOT_A_LIBRARY.error(
-            file, library=name, place=_in_the_prefix(place).removeprefix(_SITE_PACKAGES)
+            file, library=name, place=_in_the_prefix(place).removeprefix(SITE_PACKAGES)
         )
     for user, link in foreign_cudnn_parts(host) if host else ():
         copy = link.file and link.file.path
@@ -248,9 +248,9 @@ def _origin_path(user: File, library: File) -> str | None:
     """None where it would pass the folder of a Python version that the wheel does not fix."""
     start, end = (posixpath.dirname(f"/{_in_the_prefix(f.location)}") for f in (user, library))
     path = f"$ORIGIN/{posixpath.relpath(end, start)}".removesuffix("/.")
-    if user.package and (shared := _SITE_PACKAGES.split("/")[1]) in path:
-        links = (link for link, target in user.package.links.items() if target == shared)
-        return next((path.replace(shared, posixpath.basename(link)) for link in links), None)
+    if user.package and PYTHON_FOLDER in path:
+        links = (link for link, target in user.package.links.items() if target == PYTHON_FOLDER)
+        return next((path.replace(PYTHON_FOLDER, posixpath.basename(link)) for link in links), None)
     return path
 
 

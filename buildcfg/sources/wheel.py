@@ -11,7 +11,7 @@ from zipfile import ZipInfo
 
 from buildcfg.elf.blob import Blob, Corrupt, open_blob
 from buildcfg.elf.parallel import ReadOptions, Task, in_batches
-from buildcfg.elf.records import Package
+from buildcfg.elf.records import PYTHON_FOLDER, SITE_PACKAGES, Package
 from buildcfg.sources.contents import Contents, is_surely_source
 from buildcfg.sources.spool import check_limits, member_path, read_member
 from buildcfg.sources.zip_file import zip_content, zip_members
@@ -19,9 +19,6 @@ from buildcfg.sources.zip_file import zip_content, zip_members
 if TYPE_CHECKING:
     from packaging.tags import Tag
 
-# Wheels for several Pythons share this folder. Each has a link to it under its Python's real name.
-_PYTHON_FOLDER = "python3.X"
-SITE_PACKAGES = f"lib/{_PYTHON_FOLDER}/site-packages/"
 _SCHEMES = {"purelib": SITE_PACKAGES, "platlib": SITE_PACKAGES, "scripts": "bin/", "data": ""}
 _MAX_METADATA = 16 << 20
 
@@ -59,7 +56,7 @@ class Wheel:
             platforms=tuple(sorted({tag.platform for tag in tags})),
             depends=self._requirements,
             files={_installed(each): (each, binary) for each, binary in contents.binaries},
-            links={f"lib/{folder}": _PYTHON_FOLDER for folder in _python_folders(tags)},
+            links={f"lib/{folder}": PYTHON_FOLDER for folder in _python_folders(tags)},
             flattened_links={_installed(each): (each, to) for each, to in contents.links.items()},
             linker_scripts=frozenset(map(_installed, contents.linker_scripts)),
             texts=tuple(contents.texts),

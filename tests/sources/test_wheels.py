@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from buildcfg.elf.records import SITE_PACKAGES
 from buildcfg.sources.inputs import read_inputs
-from buildcfg.sources.wheel import SITE_PACKAGES
 from support.elves import executable, library, runpath, sh, wheel
 from support.verdicts import verify
 
