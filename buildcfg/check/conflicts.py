@@ -29,6 +29,8 @@ def _explains(conflict: Fact, fact: Fact) -> bool:
     if not fact.file or fact.rule not in _EFFECTS or fact.outcome not in ("error", "warning"):
         return False
     libraries = set(map(stem, conflict.evidence["libraries"]))
+    if fact.kind.name == "dangling-link" and stem(fact.evidence["target"]) in libraries:
+        return conflict.kind.name != "two-owners"
     if conflict.kind.name == "two-owners":
         if conflict.outcome == "note":
             return False

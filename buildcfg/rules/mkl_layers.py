@@ -1,5 +1,6 @@
 from buildcfg.facts.libraries import stem, without_hash
 from buildcfg.loader import File
+from buildcfg.needs.artifact import Artifact
 from buildcfg.needs.numerics import Numerics
 from buildcfg.needs.processes import is_python_extension
 from buildcfg.rules import BUILDING, RUNNING, Context, Facts, Harm, Kind, Rule, Symptom
@@ -46,7 +47,7 @@ def check(context: Context) -> Facts:
             yield MIXED.error(mkl.user, layers=layered)
         elif layered:
             yield from _incomplete(numerics, mkl)
-            yield from _local_load(numerics, mkl)
+            yield from _local_load(numerics, mkl, context.artifact)
         yield from _bundled_in_part(context.artifact.files, mkl)
         form = "single" if mkl.single else "layered"
         if promised not in (None, "auto", form):
@@ -75,15 +76,24 @@ def _incomplete(numerics: Numerics, mkl: Mkl) -> Facts:
         yield NO_LIBM.error(mkl.user)
 
 
-def _local_load(numerics: Numerics, mkl: Mkl) -> Facts:
+def _local_load(numerics: Numerics, mkl: Mkl, artifact: Artifact) -> Facts:
     """Old layers cannot see each other from the kernel library that the core opens later."""
     if numerics.process.root.binary.kind != "library" or "mkl-promote" in mkl.notes:
         return
     is_old = mkl.predates(MKL_LOADS_LOCALLY)
     if is_old:
         yield DIES_LOCALLY.error(mkl.user)
-    elif is_old is None:
+    elif is_old is None and not _lacks_its_layers(mkl.user, artifact):
         yield MAY_DIE_LOCALLY.warning(mkl.user)
+
+
+def _lacks_its_layers(user: File, artifact: Artifact) -> bool:
+    """Another rule then names the MKL to install, which may be an older one."""
+    lacked = (each for each in artifact.missing if each.user is user and mkl_layer(each.name))
+    return any(
+        artifact.is_on_a_system or each.other_release or artifact.conflicts.should_hold(each)
+        for each in lacked
+    )
 
 
 RULE = Rule(

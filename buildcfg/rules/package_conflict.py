@@ -1,13 +1,15 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from buildcfg.facts.libraries import stem
+from buildcfg.facts.wheel_policy import supplies
 from buildcfg.findings import Owner
 from buildcfg.needs.artifact import Artifact
 from buildcfg.needs.conflicts import Gone, Shared, Unmet, libraries_of
 from buildcfg.rules import INSTALLED, RUNNING, Context, Fact, Facts, Harm, Kind, Outcome, Rule
+from buildcfg.sources.dependencies import Dependency
 from buildcfg.sources.installed import Distribution, canonical
 
 _BREAKS = "[; this breaks {breaks}]"
@@ -126,13 +128,37 @@ def _not_installed(unmet: Unmet, artifact: Artifact) -> Facts:
     package = unmet.package.place.installer_of(unmet.package)
     missed = (each for each in artifact.missing if each.user.owner is package and not each.copy)
     lacked = [each.name for each in missed if unmet in artifact.conflicts.absent_holders(each)]
+    lacked += _lost_targets(unmet, artifact)
     is_nvidias = canonical(unmet.dependency.name).startswith("nvidia-")
     if lacked or is_nvidias:
         outcome: Outcome = "warning" if is_nvidias else "note"
         evidence = {"libraries": sorted(set(lacked)), **_requirement(unmet)}
+        evidence["argument"] = shlex.quote(_suiting_all(unmet, artifact))
         yield NOT_INSTALLED.fact(outcome, package.record, **evidence)._replace(
             owner=_owner(package)
         )
+
+
+def _lost_targets(unmet: Unmet, artifact: Artifact) -> Iterator[str]:
+    """The absent package's libraries that links lead to, as conda's libblas.so.3 does to MKL's."""
+    for link, target in filter(None, (each.dangling for each in artifact.missing)):
+        is_its_link = artifact.tree.installed.owner_of(link) is unmet.package
+        if is_its_link and supplies(canonical(unmet.dependency.name), posixpath.basename(target)):
+            yield posixpath.basename(target)
+
+
+def _suiting_all(unmet: Unmet, artifact: Artifact) -> str:
+    """Installers pass over the bounds of a package whose requirements are broken already."""
+    own = unmet.dependency
+    alike = [
+        each.dependency.versions
+        for each in artifact.conflicts.unmet
+        if each.package.place is unmet.package.place
+        if canonical(each.dependency.name) == canonical(own.name)
+    ]
+    if any("|" in versions for versions in alike):
+        return _spelled(own)
+    return _spelled(own._replace(versions=",".join(dict.fromkeys(filter(None, alike)))))
 
 
 def _other_python(package: Distribution, artifact: Artifact) -> Facts:
@@ -147,15 +173,20 @@ def _other_python(package: Distribution, artifact: Artifact) -> Facts:
 
 
 def _requirement(unmet: Unmet) -> dict[str, str]:
-    name, versions, build = unmet.dependency[1:4]
-    if unmet.package.kind == "conda" and (build or versions[:1].isdecimal()):
-        versions = f" {versions} {build}".rstrip()
+    requirement = _spelled(unmet.dependency)
     return {
         "required_by": _label(unmet.package),
-        "requirement": name + versions,
-        "argument": shlex.quote(name + versions),
+        "requirement": requirement,
+        "argument": shlex.quote(requirement),
         "installer": unmet.package.installer,
     }
+
+
+def _spelled(dependency: Dependency) -> str:
+    name, versions, build = dependency.name, dependency.versions, dependency.condition
+    if dependency.of.kind == "conda" and (build or versions[:1].isdecimal()):
+        return f"{name} {versions} {build}".rstrip()
+    return name + versions
 
 
 def _reinstall(package: Distribution) -> dict[str, str]:

@@ -129,6 +129,22 @@ def test_a_conda_bound_that_is_not_met_stands_for_the_missing_library(env, searc
     assert "conda install 'math>=2025.3.0,<2026.0a0'" in found["fix"]
 
 
+def test_the_command_for_an_absent_package_suits_all_that_require_it(env, tmp_path):
+    here = runpath("$ORIGIN/../../..")
+    extension(env.site / "search/_search", library(tmp_path / "libmath.so.2"), here)
+    env.record_conda("search", "1.10.0", depends=["math"])
+    (env.folder / "lib/libalias.so.3").symlink_to("libmath_rt.so.2")
+    record = {"depends": ["math >=2025,<2026"], "files": ["lib/libalias.so.3"]}
+    write(env.folder / "conda-meta/alias-1.0-0.json", json.dumps(record))
+    extension(env.site / "arrays/_core", library(tmp_path / "libalias.so.3"), here)
+    env.record_conda("arrays", depends=["alias"])
+    assert "libalias.so.3" in env.failure("import arrays._core")
+    findings = doctor(env.folder).findings
+    assert {each["package"]["name"] for each in findings} == {"search", "alias"}
+    assert {(each["kind"], each["severity"]) for each in findings} == {("not-installed", "error")}
+    assert all("conda install 'math>=2025,<2026'" in each["fix"] for each in findings)
+
+
 def test_a_conda_package_that_pip_has_upgraded_is_no_conflict(env):
     old = [extension(env.site / "arrays/_old"), write(env.site / "arrays-1.0.dist-info/METADATA")]
     extension(env.site / "arrays/_core")

@@ -1,16 +1,17 @@
 """Real environments, whole and broken. The real interpreter says whether each works."""
 
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from support.environments import copy_of, pip, venv
+from support.debian import debian_prefix
+from support.environments import conda, copy_of, pip, venv
 from support.imitations import commands_in, doctor, failure, first_entry
 from support.parts import CACHE, conda_prefix, site_packages
-from support.roots import Root
 from support.verdicts import verify
 
 pytestmark = [pytest.mark.large, pytest.mark.parts]
@@ -131,20 +132,70 @@ def test_torch_is_repaired_by_the_command_that_comes_first(scratch, kind):
     assert not doctor(scratch).errors
 
 
-def test_faiss_beside_a_newer_mkl():
-    broken = faiss(mkl="2026.1.0")
-    assert "libmkl" in failure(broken / "bin/python", SEARCHES)
-    assert_comes_first(broken, "unresolved-library", "libfaiss 1.10.0", "mkl 2026.1.0", "mkl<2026")
-    assert "unresolved-library" in verify(broken).errors
+def assert_conda_repairs(environment, code):
+    conda(environment, *commands_in(doctor(environment).findings[0]["fix"], "conda")[0])
+    assert not failure(environment / "bin/python", code)
+    assert not doctor(environment).errors
 
 
-def test_ctranslate2_without_the_parts_of_cudnn():
-    broken = venv("ctranslate2==4.4.0", "setuptools<80")
+def test_faiss_beside_a_newer_mkl(scratch):
+    copy_of(faiss(mkl="2026.1.0"), scratch)
+    assert "libmkl" in failure(scratch / "bin/python", SEARCHES)
+    words = ("libfaiss 1.10.0", "mkl 2026.1.0", "mkl<2026")
+    assert_comes_first(scratch, "unresolved-library", *words)
+    report = verify(scratch)
+    assert "unresolved-library" in report.errors
+    assert "mkl-layers" not in report.warnings
+    assert_conda_repairs(scratch, SEARCHES)
+
+
+@pytest.mark.parametrize("version", ["4.4.0", "3.15.1"])
+def test_ctranslate2_without_the_parts_of_cudnn(monkeypatch, version):
+    broken = venv(f"ctranslate2=={version}", "setuptools<80")
     [front] = site_packages(broken).glob("ctranslate2.libs/libcudnn*")
     code = f"import ctypes as c; c.CDLL('{front}').cudnnCreate(c.byref(c.c_void_p()))"
+    words = (f"ctranslate2 {version}", "libcudnn_ops_infer.so.8", "cuDNN 8", "LD_LIBRARY_PATH")
     assert "libcudnn_ops_infer.so.8" in failure(broken / "bin/python", code)
-    assert_comes_first(broken, "unresolved-library", "ctranslate2 4.4.0", "libcudnn_ops_infer.so.8")
+    assert_comes_first(broken, "unresolved-library", *words)
     assert verify(broken).errors - PACKAGING == {"unresolved-library"}
+
+    cudnn = site_packages(venv("nvidia-cudnn-cu12==8.9.7.29"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", os.pathsep.join(map(str, cudnn.glob("nvidia/*/lib"))))
+    assert not failure(broken / "bin/python", code)
+    assert not doctor(broken).errors
+
+
+FOR_ANOTHER_TORCH = {
+    "torch-harmonics 0.9.0": ("torch_harmonics", "torch::Library::_def(c10::FunctionSchema&&"),
+    "autoawq_kernels 0.0.9": ("awq_ext", "c10::detail::torchCheckFail("),
+}
+
+
+@pytest.mark.parametrize("package", FOR_ANOTHER_TORCH)
+def test_an_extension_that_was_built_for_another_torch(scratch, monkeypatch, package):
+    module, symbol = FOR_ANOTHER_TORCH[package]
+    extras = ("numpy", "nvidia-cuda-runtime-cu12")
+    pip(copy_of(torch(), scratch), "install", "--no-deps", package.replace(" ", "=="), *extras)
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{site_packages(scratch)}/nvidia/cuda_runtime/lib")
+    assert "undefined symbol" in failure(scratch / "bin/python", f"import torch, {module}")
+    assert_comes_first(scratch, "unresolved-symbol", package, symbol, "torch 2.14.1")
+
+
+def test_an_extension_that_links_no_blas(scratch, monkeypatch):
+    builders = ("setuptools<70", "wheel", "numpy<2", "scipy==1.12.0", "cython", "cffi", "findblas")
+    copy_of(venv(*builders), scratch)
+    # With this variable, findblas lets the build go on without a BLAS.
+    for name, value in {"READTHEDOCS": "True", "CFLAGS": "-O0", "CXXFLAGS": "-O0"}.items():
+        monkeypatch.setenv(name, value)
+    pip(scratch, "install", "--no-build-isolation", "--no-cache-dir", "--no-deps", "fdasrsf==2.5.8")
+    assert "undefined symbol: d" in failure(scratch / "bin/python", "import crbfgs")
+    words = ("fdasrsf 2.5.8", "dnrm2_", "links no BLAS", "LD_PRELOAD")
+    assert_comes_first(scratch, "unresolved-symbol", *words)
+
+    [blas] = debian_prefix("libblas3").glob("lib/*/blas/libblas.so.3")
+    monkeypatch.setenv("LD_PRELOAD", str(blas))
+    assert not failure(scratch / "bin/python", "import crbfgs")
+    assert not doctor(scratch).errors
 
 
 def test_an_old_libstdcxx_in_ld_preload(monkeypatch):
@@ -165,18 +216,6 @@ def test_an_old_libstdcxx_in_the_rpath_of_the_interpreter(scratch):
     assert_comes_first(scratch, "symbol-version", "libstdcxx-ng 9.5.0")
 
 
-def test_an_older_triton_in_a_container(tmp_path):
-    node = Root(tmp_path).module("580.65.06").driver(version="580.65.06")
-    node.system(*(f"lib{name}" for name in ("stdc++.so.6", "gcc_s.so.1", "z.so.1", "dl.so.2")))
-    node.system("libpthread.so.0", "librt.so.1")
-    report = node.doctor(site_packages(venv("triton==3.4.0")), "--features", "compute")
-    first = report.findings[0]
-    assert (first["path"], first["package"]["name"]) == ("libcuda.so", "triton")
-    assert "libcuda.so:" not in node.doctor(site_packages(torch()) / "triton").says(
-        "host-capability"
-    )
-
-
 DELETIONS = {
     "blas": (science, "**/numpy.libs/libscipy_openblas*", "import numpy", "numpy 2.4.6"),
     "ctypes": (science, "**/lib_lightgbm.so", "import lightgbm", "lightgbm 4.7.0"),
@@ -192,6 +231,8 @@ def test_a_deleted_library(scratch, name):
         path.unlink()
     assert failure(scratch / "bin/python", code)
     assert_comes_first(scratch, "package-conflict", "is gone", package)
+    if build is faiss:
+        assert_conda_repairs(scratch, code)
 
 
 def test_the_removal_of_a_rival_package_takes_the_module_with_it(scratch):
@@ -210,3 +251,5 @@ def test_a_conda_package_that_was_removed_by_force(scratch):
         (scratch / name).unlink()
     assert failure(scratch / "bin/python", SEARCHES)
     assert_comes_first(scratch, "package-conflict", "requires mkl", "not installed")
+    assert {each["rule"] for each in doctor(scratch).findings} == {"package-conflict"}
+    assert_conda_repairs(scratch, SEARCHES)

@@ -1,7 +1,6 @@
 """Debian's packages, unpacked into the cache and not installed, so that no root is needed."""
 
 import subprocess
-from pathlib import Path
 
 from filelock import FileLock
 
@@ -29,6 +28,10 @@ def unpack(folder, packages, with_dependencies=False):
     else:
         apt += ["download"]
     fetch(" ".join(packages), "env", f"--chdir={folder}", *apt, *packages)
+    _extract(folder)
+
+
+def _extract(folder):
     for package in folder.glob("*.deb"):
         subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
         package.unlink()
@@ -39,14 +42,34 @@ def debian_prefix(*packages):
     return cached(" ".join(packages), lambda folder: unpack(folder, packages)) / "usr"
 
 
-def download_source(name, folder):
-    """Saves the tar files of a Debian 13 source package, from this machine's Debian mirror."""
+def _apt_with(kind, suite, state):
+    """An apt-get command that knows only one part of this machine's Debian mirror."""
     ask = [*_apt(CACHE / "apt"), "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
     mirrors = subprocess.run(ask, capture_output=True, text=True).stdout.split()
     if not mirrors:
         unavailable("apt knows no Debian mirror")
-    sources = Path(folder, "sources.list")
-    sources.write_text(f"deb-src {mirrors[0]} trixie main\n")
-    only_those = (f"Dir::Etc::SourceList={sources}", "Dir::Etc::SourceParts=/dev/null")
-    apt = _apt(CACHE / "apt-sources", *only_those)
+    state.mkdir(exist_ok=True)
+    sources = state / "sources.list"
+    with FileLock(state / "update.lock"):
+        sources.write_text(f"{kind} {mirrors[0]} {suite}\n")
+    return _apt(state, f"Dir::Etc::SourceList={sources}", "Dir::Etc::SourceParts=/dev/null")
+
+
+def download_source(name, folder):
+    """Saves the tar files of a Debian 13 source package."""
+    apt = _apt_with("deb-src", "trixie main", CACHE / "apt-sources")
     fetch(f"the source of {name}", "env", f"--chdir={folder}", *apt, "source", "--tar-only", name)
+
+
+def nvidia_driver():
+    """The folder with the real libcuda and NVML of Debian 12, which are of driver 535."""
+
+    def fill(folder):
+        folder.mkdir()
+        apt = _apt_with("deb", "bookworm non-free", CACHE / "apt-non-free")
+        fetch(
+            "the driver", "env", f"--chdir={folder}", *apt, "download", "libcuda1", "libnvidia-ml1"
+        )
+        _extract(folder)
+
+    return next(cached("nvidia driver", fill).glob("usr/lib/*/nvidia/current"))

@@ -3,7 +3,7 @@
 import sys
 
 from support.elves import sh
-from support.parts import cached, fetch
+from support.parts import CACHE, cached, conda_prefix, fetch
 
 
 def venv(*requirements):
@@ -23,3 +23,11 @@ def copy_of(environment, folder):
 
 def pip(environment, *arguments):
     fetch(" ".join(arguments), environment / "bin/python", "-m", "pip", *arguments, "--quiet")
+
+
+def conda(environment, *arguments):
+    """The real conda, as a user of conda-forge runs it in an active environment."""
+    program = conda_prefix("conda") / "bin/conda"
+    options = ("--yes", "--quiet", "--prefix", environment, "--override-channels")
+    settings = {"CONDA_PKGS_DIRS": str(CACHE / "conda-packages"), "CONDA_REGISTER_ENVS": "false"}
+    fetch(" ".join(arguments), program, *arguments, *options, "--channel=conda-forge", **settings)

@@ -124,6 +124,6 @@ def first_entry(*arguments):
     return " ".join(entry[0].split())
 
 
-def commands_in(fix):
-    """The arguments of each `pip` command that a fix gives."""
-    return [shlex.split(command) for command in re.findall(r"`pip ([^`]*)`", fix)]
+def commands_in(fix, installer="pip"):
+    """The arguments of each of the installer's commands that a fix gives."""
+    return [shlex.split(command) for command in re.findall(rf"`{installer} ([^`]*)`", fix)]
