@@ -11,13 +11,13 @@ from buildcfg.elf.parallel import Progress, ReadOptions
 from buildcfg.errors import InputError
 from buildcfg.facts.cpus import LEVELS
 from buildcfg.facts.linkers import Linker
-from buildcfg.loader import Environment, Systems
-from buildcfg.needs.artifact import Artifact
 from buildcfg.sources.image.names import ImageName, image_name
 from buildcfg.sources.inputs import Inputs, read_inputs
 from buildcfg.target import Target
 
 if TYPE_CHECKING:
+    from buildcfg.loader import Environment
+    from buildcfg.needs.artifact import Artifact
     from buildcfg.sources.image.unpack import Image
 
 PathLike = str | os.PathLike[str]
@@ -61,28 +61,34 @@ def examine(
 ) -> Artifact:
     """With an image among the paths or the search folders, the loader's search is the image's."""
     names, folders = path_list(paths), path_list(search)
+    image = None
+    if named := images_among([*names, *folders]):
+        from buildcfg.api.images import in_image, open_image
+
+        image = open_image(list(named.values()), (), target.arch, options)
+        names = [in_image(image, named[name].inside) if name in named else name for name in names]
+        folders = [os.path.join("/", named[f].inside if f in named else f) for f in folders]
+    for folder in folders:
+        _require_folder(folder, in_image(image, folder) if image else folder)
+    inputs = read_artifacts(names, options, image)
+
+    from buildcfg.needs.artifact import Artifact
+
+    environment = _environment(image, folders, target)
+    return Artifact(inputs, environment, image.root if image else "/", linker)
+
+
+def _environment(image: Image | None, folders: Sequence[str], target: Target) -> Environment:
+    from buildcfg.loader import Environment, Systems
+
+    environment = Environment(systems=Systems(glibc=target.glibc))
+    if image:
+        from buildcfg.api.images import machine_of
+
+        environment = machine_of(image).environment
     level = (target.cpu and target.cpu.level) or LEVELS[0]
-    systems = Systems(glibc=target.glibc, cpu_levels=LEVELS[LEVELS.index(level) :])
-    if not (named := images_among([*names, *folders])):
-        for folder in folders:
-            _require_folder(folder, folder)
-        environment = Environment(search=_searched(folders), systems=systems)
-        return Artifact(read_artifacts(names, options), environment, linker=linker)
-
-    from buildcfg.api.images import in_image, machine_of, open_image
-
-    image = open_image(list(named.values()), (), target.arch, options)
-    names = [in_image(image, named[name].inside) if name in named else name for name in names]
-    inside = [os.path.join("/", named[f].inside if f in named else f) for f in folders]
-    for folder in inside:
-        _require_folder(folder, in_image(image, folder))
-    environment = machine_of(image).environment
-    environment = replace(
-        environment,
-        search=_searched(inside),
-        systems=environment.systems._replace(cpu_levels=systems.cpu_levels),
-    )
-    return Artifact(read_artifacts(names, options, image), environment, image.root, linker)
+    systems = environment.systems._replace(cpu_levels=LEVELS[LEVELS.index(level) :])
+    return replace(environment, search=_searched(folders), systems=systems)
 
 
 def _require_folder(folder: str, on_disk: str) -> None:

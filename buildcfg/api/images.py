@@ -49,8 +49,8 @@ def read_with_image(image: Image, disk_paths: Sequence[str], options: ReadOption
     def shown(entries: list[Unreadable]) -> list[Unreadable]:
         return [Unreadable(image.shown(each.path), image.shown(each.reason)) for each in entries]
 
-    rest = replace(
-        options, progress=lambda done: options.progress(done * (1 - _SHARE_OF_UNPACKING))
+    rest = options._replace(
+        progress=lambda done: options.progress(done * (1 - _SHARE_OF_UNPACKING))
     )
     inputs = read_inputs(disk_paths, rest)
     unreadable, skipped = shown(inputs.unreadable), shown(inputs.skipped)

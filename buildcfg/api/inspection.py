@@ -1,7 +1,5 @@
 """`inspect` and `diff`."""
 
-from dataclasses import replace
-
 from buildcfg.api.artifacts import Paths, examine, read_options
 from buildcfg.api.garbage import seldom_collecting
 from buildcfg.elf.parallel import Progress
@@ -65,7 +63,7 @@ def diff(
 
 
 def _examine(paths: Paths, search: Paths, jobs: int | None, progress: Progress | None) -> Artifact:
-    return examine(paths, search, replace(read_options(jobs, progress), cpu_level=True), Target())
+    return examine(paths, search, read_options(jobs, progress)._replace(cpu_level=True), Target())
 
 
 def _refuse_unreadable(unreadable: list[Unreadable]) -> None:

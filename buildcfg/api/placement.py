@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import replace
 
 from buildcfg.api.artifacts import Paths, examine, path_list, read_options
 from buildcfg.api.garbage import seldom_collecting
@@ -35,7 +34,7 @@ def matrix(
         raise InputError("a matrix needs at least one path and one machine")
     share = (lambda done: progress(done / len(names))) if progress else None
     has_cpu = any(target.cpu for _, target, _ in targets)
-    options = replace(read_options(jobs, share), cpu_level=has_cpu)
+    options = read_options(jobs, share)._replace(cpu_level=has_cpu)
     cells = []
     for path in names:
         artifact = examine(path, search, options, Target())

@@ -38,7 +38,7 @@ def read_system(
     if machine.root != "/":
         machine = replace(machine, mounted=_outside(machine.root, names))
     machine = with_stand_in(machine, profile, here)
-    options = replace(options, cpu_level=bool(machine.cpu or profile.cpu))
+    options = options._replace(cpu_level=bool(machine.cpu or profile.cpu))
     return machine, read_artifacts(names, options, image) if names else Inputs(image=image)
 
 

@@ -22,6 +22,7 @@ class _Stderr(io.FileIO):
 @contextmanager
 def whole_process() -> Iterator[None]:
     _prepare_streams()
+    _keep_freed_memory()
     try:
         yield
     except MemoryError:
@@ -42,6 +43,14 @@ def whole_process() -> Iterator[None]:
         except OSError:
             # The write that failed has been reported. Python would try it again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives each freed chunk of a file back to the kernel, and gets new pages for the next.
+
+    Freeing one larger block raises its thresholds for that; see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    bytes(4 << 20)
 
 
 def _prepare_streams() -> None:

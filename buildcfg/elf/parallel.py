@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from buildcfg.elf.blob import Corrupt
 
@@ -25,17 +24,18 @@ _COST_OF_A_WORKER = 12 << 20
 _MOST_FOR_THREADS = 128 << 20
 
 
-def _ignore(fraction: float) -> None:
+def _ignore(*arguments: object) -> None:
     pass
 
 
-@dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(NamedTuple):
     jobs: int | None = None
     """The most workers at once. None means the cores that this process may use, up to a cap."""
     progress: Progress = _ignore
     cpu_level: bool = False
     """Whether to decode machine code, to learn which CPU it needs."""
+    meanwhile: Callable[[], None] = _ignore
+    """Work that the caller can do ahead while workers read. It may run several times, or never."""
 
 
 DEFAULTS = ReadOptions()
@@ -80,7 +80,8 @@ def run_tasks(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Resul
     jobs = options.jobs or min(len(os.sched_getaffinity(0)), MAX_DEFAULT_JOBS)
     workers = min(jobs, len(tasks), 1 + besides_the_largest // _COST_OF_A_WORKER)
     results: dict[int, Result | Corrupt] = {}
-    if workers > 1:
+    has_a_core_to_spare = jobs > 1 and total > _COST_OF_A_WORKER and all(t.inflates for t in tasks)
+    if workers > 1 or has_a_core_to_spare:
         if options.cpu_level:
             # Once here, in place of once in each worker.
             import buildcfg.elf.dispatch  # noqa: F401
@@ -89,16 +90,16 @@ def run_tasks(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Resul
             results[index] = result
             options.progress(tasks[index].cost / total)
 
-        alone = replace(options, jobs=1, progress=_ignore)
+        alone = options._replace(jobs=1, progress=_ignore)
         largest_first = sorted(enumerate(tasks), key=lambda each: -each[1].cost)
         calls = {index: partial(task.run, alone) for index, task in largest_first}
         run, under_the_lock = _run_in_threads, sum(t.cost for t in tasks if not t.inflates)
-        if total > _MOST_FOR_THREADS or under_the_lock > _COST_OF_A_BATCH:
+        if workers > 1 and (total > _MOST_FOR_THREADS or under_the_lock > _COST_OF_A_BATCH):
             from buildcfg.elf.workers import may_fork, run_in_processes
 
             run = run_in_processes if may_fork() else _run_in_threads
-        run(calls, workers, finish)
-        options = replace(options, jobs=1)
+        run(calls, max(workers, 2), finish, options.meanwhile)
+        options = options._replace(jobs=1)
     # Also what the workers left undone, because they could not start or were killed.
     for index, task in enumerate(tasks):
         if index not in results:
@@ -109,7 +110,7 @@ def run_tasks(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Resul
 def run_parts(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Result]:
     """The results of tasks that together read one file. Raises the first one's Corrupt."""
     results = []
-    for result in run_tasks(tasks, replace(options, progress=_ignore)):
+    for result in run_tasks(tasks, options._replace(progress=_ignore)):
         if isinstance(result, Corrupt):
             raise result
         results.append(result)
@@ -117,19 +118,27 @@ def run_parts(tasks: Sequence[Task[Result]], options: ReadOptions) -> list[Resul
 
 
 def _run_in_threads(
-    calls: Mapping[int, Callable[[], Result]], count: int, finish: Callable[[int, Result], None]
+    calls: Mapping[int, Callable[[], Result]],
+    count: int,
+    finish: Callable[[int, Result], None],
+    meanwhile: Callable[[], None],
 ) -> None:
-    """Like `workers.run_in_processes`."""
-    from concurrent.futures import ThreadPoolExecutor, as_completed
+    """Like `workers.run_in_processes`, but the calling thread is one of the `count`."""
+    from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(count)
+    pool = ThreadPoolExecutor(count - 1)
     try:
         try:
-            keys = {pool.submit(call): key for key, call in calls.items()}
+            futures = {key: pool.submit(call) for key, call in calls.items()}
         except RuntimeError:
             return
-        for future in as_completed(keys):
-            finish(keys[future], future.result())
+        meanwhile()
+        for key, future in futures.items():
+            if future.cancel():
+                finish(key, calls[key]())
+        for key, future in futures.items():
+            if not future.cancelled():
+                finish(key, future.result())
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -142,6 +151,6 @@ def _run_here(task: Task[Result], options: ReadOptions, share: float) -> Result 
         left -= fraction
         options.progress(fraction * share)
 
-    result = task.run(replace(options, progress=advance))
+    result = task.run(options._replace(progress=advance))
     advance(max(left, 0))
     return result

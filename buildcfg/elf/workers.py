@@ -26,7 +26,10 @@ def may_fork() -> bool:
 
 
 def run_in_processes(
-    calls: Mapping[int, Callable[[], Result]], count: int, finish: Callable[[int, Result], None]
+    calls: Mapping[int, Callable[[], Result]],
+    count: int,
+    finish: Callable[[int, Result], None],
+    meanwhile: Callable[[], None],
 ) -> None:
     """Start the calls in order, and give each key and result to `finish` as it comes.
 
@@ -36,6 +39,7 @@ def run_in_processes(
     with _started(calls, count) as futures:
         for future in futures:
             future.add_done_callback(done.put)
+        meanwhile()
         left = len(futures)
         while left:
             try:

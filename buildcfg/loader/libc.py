@@ -1,6 +1,7 @@
 """Which C library a file was built for."""
 
 import re
+from functools import cache
 
 from buildcfg.elf.records import Binary
 
@@ -10,6 +11,7 @@ GLIBC_INTERPRETERS = {
 }
 
 
+@cache
 def is_musl_libc(name: str) -> bool:
     """Alpine names it libc.musl-ARCH.so.1, and musl's own build plain libc.so."""
     return bool(re.fullmatch(r"(.*/)?(libc\.musl-|ld-musl-)\w+\.so\.1|libc\.so", name))

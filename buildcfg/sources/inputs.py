@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -65,7 +65,7 @@ def read_inputs(paths: Sequence[str], options: ReadOptions = DEFAULTS) -> Inputs
     sources = {path: list(_sources(path)) for path in dict.fromkeys(paths)}
     tasks = [task for each in sources.values() for source in each for task in source.tasks]
     results = iter(run_tasks(tasks, options))
-    inputs, empty = Inputs(options=replace(options, progress=DEFAULTS.progress)), []
+    inputs, empty = Inputs(options=options._replace(progress=DEFAULTS.progress)), []
     for argument, each in sources.items():
         found = Inputs()
         for source in each:

@@ -93,8 +93,9 @@ def _read_members(path: str, members: list[ZipInfo], options: ReadOptions) -> Co
     contents = Contents()
     with open_blob(path) as file:
         for member in members:
-            name, chunks = member.filename, zip_content(file, member)
+            name = member.filename
             try:
+                chunks = zip_content(file, member)
                 if stat.S_ISLNK(member.external_attr >> 16) and member.file_size < 4096:
                     target = b"".join(chunks)
                     if b"\0" not in target:

@@ -3,9 +3,8 @@
 import struct
 import zipfile
 from collections.abc import Iterator
-from itertools import chain
 
-from isal import isal_zlib
+from isal import igzip_lib, isal_zlib
 
 from buildcfg.elf.blob import CHUNK, Blob, Corrupt
 from buildcfg.elf.read import HEAD_SIZE
@@ -15,6 +14,7 @@ _END_RECORD = b"PK\x05\x06"
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 # Nearly always enough for a member's header and the first HEAD_SIZE bytes that it unpacks to.
 _FIRST_PIECE = 256
+_NOT_AS_RECORDED = "corrupt: its size or checksum is not what the zip file records"
 
 
 def zip_members(file: Blob) -> list[zipfile.ZipInfo]:
@@ -44,36 +44,45 @@ def zip_content(file: Blob, member: zipfile.ZipInfo) -> Iterator[bytes]:
         raise Corrupt("corrupt: its zip header is not what the zip file's directory records")
     start = member.header_offset + len(header) + extra_size
     stored = file.part(start, member.compress_size, "zip member")
-    size = checksum = 0
-    for chunk in _inflated(stored) if method else _pieces(stored):
-        size, checksum = size + len(chunk), isal_zlib.crc32(chunk, checksum)
-        if size > member.file_size:
+    return _inflated(stored, member) if method else _as_stored(stored, member)
+
+
+def _as_stored(stored: Blob, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    if stored.size != member.file_size:
+        raise Corrupt(_NOT_AS_RECORDED)
+    checksum = 0
+    for piece in _pieces(stored):
+        checksum = isal_zlib.crc32(piece, checksum)
+        yield piece
+    if checksum != member.CRC:
+        raise Corrupt(_NOT_AS_RECORDED)
+
+
+def _inflated(stored: Blob, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    # With this flag it reads bare deflate data, and works out the checksum as it goes.
+    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP_NO_HDR)
+    pieces, held, size = _pieces(stored), b"", 0
+    # A first chunk that ends early would make a binary look like something else.
+    head_size = min(HEAD_SIZE, member.file_size)
+    while not inflater.eof:
+        is_hungry = inflater.needs_input
+        packed = next(pieces, b"") if is_hungry else b""
+        try:
+            chunk = inflater.decompress(packed, HEAD_SIZE if size < head_size else CHUNK)
+        except igzip_lib.IsalError as error:  # type: ignore[misc]
+            raise Corrupt(f"corrupt: it does not inflate ({error})") from error
+        size += len(chunk)
+        if size > member.file_size or (is_hungry and not packed and not chunk):
             break
-        # A first chunk that ends early would make a binary look like something else.
-        if size >= min(HEAD_SIZE, member.file_size):
-            yield chunk
-    if (size, checksum) != (member.file_size, member.CRC):
-        raise Corrupt("corrupt: its size or checksum is not what the zip file records")
+        held += chunk
+        if held and size >= head_size:
+            yield held
+            held = b""
+    if (size, inflater.crc) != (member.file_size, member.CRC):
+        raise Corrupt(_NOT_AS_RECORDED)
 
 
 def _pieces(stored: Blob) -> Iterator[bytes]:
     yield stored.peek(0, _FIRST_PIECE)
     for offset in range(_FIRST_PIECE, stored.size, CHUNK // 4):
         yield stored.peek(offset, CHUNK // 4)
-
-
-def _inflated(stored: Blob) -> Iterator[bytes]:
-    inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
-    pieces, head = _pieces(stored), b""
-    try:
-        for packed in pieces:
-            head += inflater.decompress(packed, HEAD_SIZE - len(head))
-            if len(head) == HEAD_SIZE or inflater.eof:
-                break
-        yield head
-        for packed in chain([inflater.unconsumed_tail], pieces):
-            while not inflater.eof and (chunk := inflater.decompress(packed, CHUNK)):
-                yield chunk
-                packed = inflater.unconsumed_tail
-    except isal_zlib.error as error:  # type: ignore[misc]
-        raise Corrupt(f"corrupt: it does not inflate ({error})") from error
