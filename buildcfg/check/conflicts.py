@@ -28,6 +28,8 @@ def fold_into_conflicts(facts: list[Fact]) -> list[Fact]:
 def _explains(conflict: Fact, fact: Fact) -> bool:
     if not fact.file or fact.rule not in _EFFECTS or fact.outcome not in ("error", "warning"):
         return False
+    if fact.kind.name == "no-glibc":
+        return False
     libraries = set(map(stem, conflict.evidence["libraries"]))
     if fact.kind.name == "dangling-link" and stem(fact.evidence["target"]) in libraries:
         return conflict.kind.name != "two-owners"

@@ -94,7 +94,8 @@ def _cudart_version(code: list[Blob]) -> Version | None:
 
 
 def _stored_by_x86_64(code: bytes) -> list[int]:
-    stores = re.findall(rb"(?s)\x48\x85\xff\x74.\xc7\x07(..)\x00\x00\x31\xc0\xc3", code)
+    """`test %rdi, %rdi; je`, then `movl $value, (%rdi)`, whose first byte is quicker to find."""
+    stores = re.findall(rb"(?s)\xc7\x07(?<=\x48\x85\xff\x74...)(..)\x00\x00\x31\xc0\xc3", code)
     return [int.from_bytes(value, "little") for value in stores]
 
 

@@ -74,7 +74,7 @@ class ObjectReader:
                 return  # Only debug information, as in a .dwo file.
         self.machines.add(structure.machine_name(header.machine))
         features = set()
-        relocations, has_symbols = b"", False
+        relocations, has_symbols = bytearray(), False
         for _, kind, flags, _, offset, size, link, info, align, _ in sections:
             if flags & SHF_COMPRESSED:
                 features.add(structure.compression_feature(file, offset, align))

@@ -18,9 +18,10 @@ def is_musl_libc(name: str) -> bool:
 
 
 def needs_musl(binary: Binary) -> bool:
+    if not any(map(is_musl_libc, (binary.interpreter or "", *binary.needed))):
+        return False
     # Android's C library is named libc.so too, but it has symbol versions.
-    is_android = any(need.version.startswith("LIBC") for need in binary.imports)
-    return not is_android and any(map(is_musl_libc, (binary.interpreter or "", *binary.needed)))
+    return not any(need.version.startswith("LIBC") for need in binary.imports)
 
 
 def needs_glibc(binary: Binary) -> bool:

@@ -48,7 +48,7 @@ class File:
 
     @property
     def name(self) -> str:
-        return posixpath.basename(self.location)
+        return self.location.rpartition("/")[2]
 
     @property
     def library_name(self) -> str:

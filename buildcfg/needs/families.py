@@ -58,5 +58,8 @@ def _are_alike(one: File, other: File) -> bool:
     are_modules = module_name(one) and module_name(other)
     if are_modules and _family_name(one) == _family_name(other):
         return True
-    exports, others = set(one.binary.exports), set(other.binary.exports)
-    return 2 * len(exports & others) > min(len(exports), len(others))
+    fewer, more = sorted(
+        (one.binary.exports, other.binary.exports), key=lambda each: len(each.keys)
+    )
+    exports = set(fewer)
+    return 2 * len(exports.intersection(more)) > len(exports)

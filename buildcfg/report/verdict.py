@@ -11,6 +11,7 @@ from buildcfg.findings import Finding, Verdict
 from buildcfg.report.text import Painter, counted, first_few, printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "blue"}
+_MOST_PACKAGES = 20
 _MOST_SHOWN = 3
 
 Entry = list[Finding]
@@ -74,8 +75,9 @@ def _entries(
             if rules := sorted({finding.rule for finding in entry} - {first.rule}):
                 yield f"  it also breaks {' and '.join(rules)}; --all has the details"
             if packages := dict.fromkeys(" ".join(f.package) for f in entry if f.package):
+                most = len(packages) if whole else _MOST_PACKAGES
                 label = "package" if len(packages) == 1 else "packages"
-                yield f"  {label}: {printable(', '.join(packages))}"
+                yield f"  {label}: {printable(first_few(packages, most))}"
         yield f"  {paint('fix:', 'cyan')} {printable(fix)}"
     if len(entries) > len(shown):
         yield f"  ... and {len(entries) - len(shown)} more of this kind; --all lists them"

@@ -32,22 +32,26 @@ TOKEN_IN_VERSIONS = Kind(
 
 
 def check(context: Context) -> Facts:
+    not_linked = {}
     for file in context.artifact.given:
         yield from _alignment(file, context.target)
-        for library in sorted(
-            {need.library for need in file.binary.imports if "$" in need.library}
-        ):
-            yield TOKEN_IN_VERSIONS.error(file, library=library)
+        libraries = sorted({need.library for need in file.binary.imports if need.library})
+        yield from (
+            TOKEN_IN_VERSIONS.error(file, library=each) for each in libraries if "$" in each
+        )
+        not_linked[file] = [each for each in libraries if each not in file.binary.needed]
     for process in context.artifact.processes:
+        unlinked = [(file, each) for file in process.files for each in not_linked.get(file, ())]
+        if not unlinked:
+            continue
         names = {link.name for loaded in process.loaded for link in loaded.links}
         names.update(file.library_name for file in process.files)
         # An external library may bring it in, and libc is always there.
         is_sure = all(name.startswith(("libc.", "libm.")) for name in process.not_found)
         report = UNLINKED_VERSIONS.error if is_sure else UNLINKED_VERSIONS.warning
-        for file in (file for file in process.files if file.argument):
-            for library in sorted({need.library for need in file.binary.imports} - names - {""}):
-                if not library.startswith(("libc.so", "ld-linux")):
-                    yield report(file, library=library)
+        for file, library in unlinked:
+            if library not in names and not library.startswith(("libc.so", "ld-linux")):
+                yield report(file, library=library)
 
 
 def _alignment(file: File, target: Target) -> Facts:

@@ -9,6 +9,7 @@ from buildcfg.facts.toolkits import release_span, releases_with_library
 from buildcfg.loader import File
 from buildcfg.loader.python import is_in_python_package
 from buildcfg.loader.tree import in_package
+from buildcfg.needs.artifact import Artifact
 from buildcfg.needs.expected import can_do_without, may_be_loaded, should_be_installed
 from buildcfg.needs.missing import Missing
 from buildcfg.needs.mixed_copies import foreign_cudnn_parts
@@ -47,7 +48,11 @@ MISSING_PART = _for_both(
     "Install the whole of {product}, and put the folder of its libraries in LD_LIBRARY_PATH.",
 )
 NO_GLIBC = Kind(
-    "no-glibc", _OFF_THE_PATH, user_fix="This system has no glibc; use an image that has."
+    "no-glibc",
+    _OFF_THE_PATH,
+    "Build the image on a base that has glibc.",
+    "This system has no glibc; use an image that has.",
+    varies=("library",),
 )
 OFF_THE_PATH = _for_both(
     "off-the-path",
@@ -137,6 +142,8 @@ def _of_file(user: File, lacks: list[Missing], context: Context) -> Facts:
         if missing.dangling:
             link, target = missing.dangling
             yield DANGLING_LINK.error(user, library=name, link=link, target=target)
+        elif is_whole and name in GLIBC_LIBRARIES and not artifact.loader.environment.systems.glibc:
+            yield _no_glibc(missing, artifact)
         elif copy and (is_whole or is_installed):
             yield from _off_the_path(missing, copy, context)
         elif copy:
@@ -167,12 +174,15 @@ def _of_file(user: File, lacks: list[Missing], context: Context) -> Facts:
         yield _no_run_path(user, shipped)
 
 
+def _no_glibc(missing: Missing, artifact: Artifact) -> Fact:
+    """A copy elsewhere, as in a compiler's sysroot, is no cure: programs name their loader."""
+    # On a system with musl, the rule `machine` says so.
+    outcome: Outcome = "note" if has_musl(artifact, missing.user.binary.machine) else "error"
+    return NO_GLIBC.fact(outcome, missing.user, library=missing.name, is_linked=True)
+
+
 def _missing(missing: Missing, context: Context) -> Fact:
     user, name = missing.user, missing.name
-    if context.host and name in GLIBC_LIBRARIES and not context.host.machine.glibc:
-        # On a system with musl, the rule `machine` says so.
-        outcome: Outcome = "note" if has_musl(context.artifact, user.binary.machine) else "error"
-        return NO_GLIBC.fact(outcome, user, library=name, is_linked=True)
     return MISSING.error(
         user,
         library=name,

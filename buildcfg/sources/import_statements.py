@@ -12,6 +12,8 @@ Import = Literal["always", "conditional", "guarded"]
 _CATCHES = re.compile(r"\b(ImportError|(Base)?Exception)\b")
 # A handler may also end the import through a function of its own, such as `raise_build_error`.
 _GIVES_UP = re.compile(r"raise|exit|abort|fail|fatal|die\b", re.IGNORECASE)
+# Its first line, and then those that are indented further, blank, or only a comment.
+_FUNCTION = re.compile(rb"(?m)^( *)def .*\n(?:\1[ \t)].*\n|[ \t\r]*(?:#.*)?\n)*")
 _MAX_BYTES = 1 << 19
 
 
@@ -32,6 +34,7 @@ def find_imports(source: bytes, module: Module) -> list[Import]:
     ):
         return []
     # A syntax tree takes a hundred times the memory of its source.
+    source = _without_other_functions(source, last)
     if len(source) > _MAX_BYTES:
         return ["always"]
     lines = [n for n, line in enumerate(source.splitlines(), 1) if last in line]
@@ -41,6 +44,22 @@ def find_imports(source: bytes, module: Module) -> list[Import]:
             return list(_in_block(ast.parse(source).body, module, "always", lines))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return ["always"]
+
+
+def _without_other_functions(source: bytes, name: bytes) -> bytes:
+    """The same source, with each function emptied that cannot import this name."""
+
+    def emptied(match: re.Match[bytes]) -> bytes:
+        text = match[0]
+        if name in text and b"import" in text:
+            return text
+        # Inside brackets and long strings, a line's indentation says nothing of where it ends.
+        cuts_a_string = text.count(b'"""') % 2 or text.count(b"'''") % 2
+        is_open = sum(map(text.count, b"([{")) != sum(map(text.count, b")]}"))
+        goes_on = text.rstrip().endswith(b"\\")
+        return text if cuts_a_string or is_open or goes_on else match[1] + b"def _(): pass\n"
+
+    return _FUNCTION.sub(emptied, source)
 
 
 def _in_block(

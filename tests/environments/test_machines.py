@@ -137,3 +137,14 @@ def test_two_names_of_one_libgomp_are_one_copy(tmp_path):
     library(tmp_path / "libgomp.so.1.0.0", soname="libgomp.so.1")
     (tmp_path / "libgomp.so.1").symlink_to("libgomp.so.1.0.0")
     assert not doctor(*users, tmp_path / "libgomp.so.1.0.0").findings
+
+
+def test_a_compilers_sysroot_is_no_cure_for_a_system_without_glibc(tmp_path):
+    root = Root(tmp_path)
+    root.copy("/opt/sysroot/libc.so.6", root / f"{SYSTEM}/libc.so.6")
+    root.remove(f"{SYSTEM}/libc.so.6", f"{SYSTEM}/libm.so.6")
+    source = "double cos(double); int puts(); double f(double x) { puts(); return cos(x); }"
+    library(root / "/opt/app/libapp.so", "-lm", source=source)
+    findings = [each for each in root.doctor("/opt").findings if each["path"].endswith("app.so")]
+    assert {each["evidence"]["library"] for each in findings} == {"libc.so.6", "libm.so.6"}
+    assert {(each["kind"], each["cause"]) for each in findings} == {("no-glibc", 1)}
