@@ -18,6 +18,8 @@ from buildcfg.facts.cxx import Abi, abis_in
 SYMBOL_SIZE = 24
 _HIDDEN_VERSION = 0x8000
 _WINDOW = 1 << 24
+# Symbol names take this many times as long to read as other bytes.
+_COST_OF_NAMES = 3
 _MAX_SPELLED = 256 << 20
 
 # Tables for bytes.translate, from st_info to 0 or 1. Binding 0 is local and 1 is global.
@@ -148,9 +150,10 @@ class SymbolTable:
         self._exported = ~undefined & _mask(info, _NOT_LOCAL)
 
         self._numbers = sorted(set(self._window_of))
+        sizes = {n: min(_WINDOW, strings.size - n * _WINDOW) for n in self._numbers}
         tasks = [
-            Task(partial(self._read_window, number), min(_WINDOW, strings.size - number * _WINDOW))
-            for number in self._numbers
+            Task(partial(self._read_window, number), size * _COST_OF_NAMES)
+            for number, size in sizes.items()
         ]
         self._windows = run_parts(tasks, options)
 
