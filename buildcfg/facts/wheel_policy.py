@@ -86,6 +86,13 @@ def is_left_to_the_user(library: str) -> bool:
     return is_nvidias_own(library) or bool(_LEFT_TO_THE_USER.fullmatch(stem(library)))
 
 
+def is_of_a_framework(library: str) -> bool:
+    """Whether it comes with PyTorch or TensorFlow, for which other packages ship operators."""
+    return bool(
+        re.fullmatch(r"lib(torch(_cpu|_cuda|_python)?|c10\w*|tensorflow_\w+)", stem(library))
+    )
+
+
 def supplies(package: str, library: str) -> bool:
     """Whether a package, by its normalised name, is known or named as the home of a library."""
     name = stem(library)

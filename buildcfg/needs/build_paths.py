@@ -7,7 +7,6 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from buildcfg.elf.records import Package, TextFile
-from buildcfg.loader import FileTree
 from buildcfg.needs.artifact import Artifact
 from buildcfg.sources.build_files import Item, items, pc_variables
 from buildcfg.sources.installed import Distribution
@@ -64,7 +63,7 @@ def flaws(artifact: Artifact) -> Iterator[Flaw]:
         # A build folder has such files for its own use, and those are right to name it.
         if not (folder := marked(prefix)) or (installed and folder != prefix):
             found = list(_flaws_of(file, prefix or "/", marked))
-            owner = _installer(place, tree) if found else None
+            owner = tree.installed.owner_of(place) if found else None
             for flaw in found:
                 yield flaw._replace(path=tree.shown(file.path), owner=owner)
     for package in inputs.packages:
@@ -73,18 +72,6 @@ def flaws(artifact: Artifact) -> Iterator[Flaw]:
         for file in package.texts:
             for flaw in _flaws_of(file, None, marked):
                 yield flaw._replace(path=label + file.path, owner=package)
-
-
-def _installer(path: str, tree: FileTree) -> Distribution | None:
-    """Only binaries are indexed by their owners, so this searches the records."""
-    for place in tree.installed.places_above(path):
-        name = path.removeprefix(f"{place.folder}/")
-        for package in place.packages:
-            is_conda = package.kind == "conda"
-            record = place.read(package.record if is_conda else f"{package.record}/RECORD")
-            if (f'"{name}"' if is_conda else f"{name},") in record:
-                return package
-    return None
 
 
 def _flaws_of(

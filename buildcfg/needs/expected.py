@@ -2,6 +2,7 @@
 
 from buildcfg.facts.libraries import stem, without_hash
 from buildcfg.facts.toolkits import releases_with_library
+from buildcfg.facts.wheel_policy import is_of_a_framework
 from buildcfg.loader import File
 from buildcfg.loader.python import module_name
 from buildcfg.needs.artifact import Artifact
@@ -29,6 +30,8 @@ def should_be_installed(missing: Missing, artifact: Artifact) -> bool:
 def can_do_without(missing: Missing, artifact: Artifact, has_gpu: bool) -> bool:
     """Whether this is a module for a feature that its package leaves to the user to complete."""
     package, module = missing.user.owner, module_name(missing.user)
+    if package and not module:
+        return _is_for_an_unasked_framework(missing, artifact)
     if not package or not module or artifact.reach.is_imported_at_start(package, module):
         return False
     if package.kind == "conda":
@@ -41,3 +44,15 @@ def can_do_without(missing: Missing, artifact: Artifact, has_gpu: bool) -> bool:
     code = artifact.python.code(package)
     is_essential = has_gpu and releases_with_library(missing.name)
     return not is_essential and code.loads_libraries and code.names(stem(missing.name))
+
+
+def _is_for_an_unasked_framework(missing: Missing, artifact: Artifact) -> bool:
+    """Open3D has operators for PyTorch and TensorFlow, and neither requires nor needs them."""
+    user = missing.user
+    if user.binary.kind != "library" or not is_of_a_framework(missing.name):
+        return False
+    bound = (each.user for each in artifact.missing if is_of_a_framework(each.name))
+    modules = [file for file in artifact.given if file.owner is user.owner and module_name(file)]
+    unloadable = {loader for file in bound for loader in artifact.reach.loaders_of(file)}
+    is_required = artifact.conflicts.should_hold(missing)
+    return bool(modules) and unloadable.isdisjoint(modules) and not is_required

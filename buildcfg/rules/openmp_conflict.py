@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterable
 from itertools import combinations
 
-from buildcfg.loader import File
+from buildcfg.loader import File, Process
 from buildcfg.needs.numerics import Numerics, Origin, Provider
 from buildcfg.needs.processes import are_rival_builds, share_a_process
 from buildcfg.rules import BUILDING, RUNNING, Context, Facts, Harm, Kind, Rule, Symptom
@@ -16,6 +16,12 @@ _ONE_COPY = (
     "second gets one thread."
 )
 TWO_RUNTIMES = Kind("two-runtimes", "loads two OpenMP runtimes" + _BOTH)
+ONE_SERVES_BOTH = Kind(
+    "one-serves-both",
+    "loads two OpenMP runtimes" + _BOTH + "; this works only while libgomp is searched last",
+    user_fix="Do not preload libgomp, and import this before any package that loads libgomp "
+    "globally, as torch does. Or install builds that share one runtime.",
+)
 TWO_COPIES = Kind(
     "two-copies",
     "loads two copies of one OpenMP runtime" + _BOTH,
@@ -42,6 +48,7 @@ PTHREADS_OPENBLAS = Kind(
     "called from a parallel region",
     "Link an OpenBLAS built with USE_OPENMP=1, or a serial one.",
     "Set OPENBLAS_NUM_THREADS=1, or install an OpenBLAS that was built for OpenMP.",
+    varies=("library",),
 )
 
 
@@ -61,7 +68,10 @@ def check(context: Context) -> Facts:
         root = numerics.process.root
         runtimes = {_identity(p): p for p in reversed(numerics.openmp)}
         for one, other in combinations(reversed(runtimes.values()), 2):
-            yield from _pair(root, one, other, None, is_one_process=True)
+            if context.stage == "running" and _one_serves_both(numerics.process, one, other):
+                yield ONE_SERVES_BOTH.warning(root, **_both(root, one, other, None))
+            else:
+                yield from _pair(root, one, other, None, is_one_process=True)
         yield from _pthreads_openblas(numerics)
         yield from _beyond_libgomp(numerics)
         if root.binary.kind == "library" and len(runtimes) == 1:
@@ -101,13 +111,28 @@ def _soname(provider: Provider) -> str:
     return re.sub(r"^(\w+\.so\.\d+)[.\d]*$", r"\1", provider.name)
 
 
-def _pair(
-    root: File, one: Provider, other: Provider, beside: str | None, is_one_process: bool
-) -> Facts:
+def _one_serves_both(process: Process, one: Provider, other: Provider) -> bool:
+    """LLVM's and Intel's runtimes have GCC's entry points too, and the first to be loaded wins."""
+    files = [each.file for each in (one, other) if each.name and not each.opened_by_mkl]
+    loaded = [file for file in process.files if file in files]
+    if len(loaded) < 2 or not process.at_start.isdisjoint(loaded[1:]):
+        return False
+    first, second = (one, other) if one.file is loaded[0] else (other, one)
+    is_gnu_last = first.kind in ("llvm", "intel") and second.kind == "gnu"
+    return is_gnu_last and "GOMP_parallel" in loaded[0].binary.exports
+
+
+def _both(root: File, one: Provider, other: Provider, beside: str | None) -> dict[str, object]:
     def origin(provider: Provider) -> Origin:
         return provider.origin._replace(user=None if provider.user is root else provider.user.name)
 
-    both = {"first": origin(one), "second": origin(other), "beside": beside}
+    return {"first": origin(one), "second": origin(other), "beside": beside}
+
+
+def _pair(
+    root: File, one: Provider, other: Provider, beside: str | None, is_one_process: bool
+) -> Facts:
+    both = _both(root, one, other, beside)
     if one.kind == other.kind:
         # A shipped copy answers for an external library of the same name.
         are_two_files = one.file and other.file and not beside

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -11,10 +12,10 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from buildcfg.sources.installed import Place
 
-# Most files of an environment are sources and data, which need no owner.
+# Most files of an environment are sources and data, which seldom need an owner.
 _MAY_BE_CODE = re.compile(
     r"(?!include/|share/(terminfo|zoneinfo|doc|man)/|lib/terminfo/)"
-    r"(.*(\.so|bin/|libexec/)|(.*/)?[^/.]+(\.(a|o|node|bin|exe|out|fatbin|cubin|ptx|[\d.]+))?$)"
+    r"(.*(\.so|bin/|libexec/|\.[ao]$)|(.*/)?[^/.]+(\.(node|bin|exe|out|fatbin|cubin|ptx|[\d.]+))?$)"
 )
 
 
@@ -64,18 +65,22 @@ class Distribution:
         """The recorded files that may be libraries or programs, or links to them."""
         if self.kind == "conda":
             return self._conda[1]
-        return [self._absolute(row[0]) for row in self._rows(_may_be_code)]
+        return [self._absolute(row[0]) for row in self._rows(may_be_code)]
 
-    def sources(self) -> list[str]:
-        if self.kind == "conda":
-            names = _conda_list(self.place.read(self.record), "files")
-        else:
-            names = [row[0] for row in self._rows(lambda name: name.endswith(".py"))]
-        return [self._absolute(name) for name in names if name.endswith(".py")]
+    def files_ending(self, ending: str) -> list[str]:
+        """Read anew each time, since all of a prefix's paths would take a third of the memory."""
+        names: list[str] = []
+        if self.kind == "wheel":
+            names = [row[0] for row in self._rows(lambda name: name.endswith(ending))]
+        elif f'{ending}"' in (text := self.place.read(self.record)):
+            # `binaries` reports a record that is damaged.
+            with suppress(ValueError):
+                names = _conda_list(text, "files")
+        return [self._absolute(name) for name in names if name.endswith(ending)]
 
     def recorded_content(self, path: str) -> tuple[str, int] | None:
         """The hash and size that a wheel records for one of its files."""
-        rows = self._rows(_may_be_code) if self.kind == "wheel" else ()
+        rows = self._rows(may_be_code) if self.kind == "wheel" else ()
         for name, digest, size in rows:
             if self._absolute(name) == path and size.isdecimal():
                 return digest, int(size)
@@ -128,11 +133,11 @@ class Distribution:
         except ValueError:
             self.place.problems[self.record] = "it is not the JSON that conda writes"
             return (), []
-        binaries = [self._absolute(name) for name in files if _may_be_code(name)]
+        binaries = [self._absolute(name) for name in files if may_be_code(name)]
         return tuple(depends), binaries
 
 
-def _may_be_code(name: str) -> bool:
+def may_be_code(name: str) -> bool:
     return not name.endswith((".py", ".pyc", ".h")) and bool(_MAY_BE_CODE.match(name))
 
 

@@ -1,7 +1,8 @@
 """The packages that pip and conda have installed, and which of them owns a file."""
 
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Literal, Protocol
 
 from buildcfg.elf.blob import Corrupt
 from buildcfg.elf.read import open_blob
-from buildcfg.sources.distribution import Distribution, canonical
+from buildcfg.sources.distribution import Distribution, canonical, may_be_code
 
 __all__ = ["Distribution", "Installed", "Place", "canonical", "read_bytes"]
 
@@ -48,6 +49,7 @@ class Place:
     """The conda prefix that a `site-packages` lies in."""
     problems: dict[str, str] = field(default_factory=dict)
     """The records that could not be read, each with the reason."""
+    _by_ending: dict[str, dict[str, list[Distribution]]] = field(default_factory=dict)
 
     def read(self, path: str) -> str:
         try:
@@ -93,10 +95,23 @@ class Place:
     @cached_property
     def owners(self) -> dict[str, list[Distribution]]:
         """Each recorded binary, with every package that claims it."""
+        return self._index(lambda package: package.binaries)
+
+    def claims_on(self, path: str) -> list[Distribution]:
+        """A binary may have any name, as Octave's `.oct` modules show."""
+        name = path.removeprefix(f"{self.folder}/")
+        if path in self.owners or may_be_code(name):
+            return self.owners.get(path, [])
+        ending = posixpath.splitext(name)[1] or posixpath.basename(name)
+        if ending not in self._by_ending:
+            self._by_ending[ending] = self._index(lambda package: package.files_ending(ending))
+        return self._by_ending[ending].get(path, [])
+
+    def _index(self, paths: Callable[[Distribution], list[str]]) -> dict[str, list[Distribution]]:
         owners: dict[str, list[Distribution]] = {}
         for package in self.packages:
             if self.installer_of(package) is package:
-                for path in package.binaries:
+                for path in paths(package):
                     owners.setdefault(path, []).append(package)
         return owners
 
@@ -149,7 +164,7 @@ class Installed:
         return self._owners[real]
 
     def claims_on(self, real: str) -> list[Distribution]:
-        claims = (each for place in self.places_above(real) for each in place.owners.get(real, ()))
+        claims = (each for place in self.places_above(real) for each in place.claims_on(real))
         return [each for each in dict.fromkeys(claims) if not each.is_superseded(real)]
 
     def places_above(self, path: str) -> tuple[Place, ...]:

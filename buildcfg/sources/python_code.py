@@ -100,7 +100,7 @@ class PythonCode:
     @cached_property
     def _paths(self) -> list[str]:
         if isinstance(self._package, Distribution):
-            paths = self._package.sources()
+            paths = self._package.files_ending(".py")
         else:
             paths = [path for path in self._members if path.endswith(".py")]
         kept = (path for path in paths if not _TESTS.search(self._inside(path)))

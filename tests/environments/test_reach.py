@@ -198,3 +198,24 @@ def test_verify_of_a_wheel_lets_a_plugin_link_the_driver(tmp_path):
 
     assert not errors("try:\n    from . import _gpu\nexcept ImportError:\n    pass")
     assert errors("from . import _gpu") == {"driver-link"}
+
+
+@pytest.mark.parametrize("installer", ["record", "record_conda"])
+def test_a_binary_with_any_ending_has_its_package(env, absent, installer):
+    executable(env.folder / "bin/app")
+    library(env.folder / "lib/app/module.oct", absent)
+    getattr(env, installer)("app", "2.5")
+    report = doctor(env.folder)
+    [note] = (each for each in report.data["notes"] if each["path"].endswith(".oct"))
+    assert (report.findings, note["package"]) == ([], {"name": "app", "version": "2.5"})
+
+
+@pytest.mark.parametrize(("requires", "severity"), [([], "warning"), (["torch"], "error")])
+def test_operators_for_a_framework_that_is_not_installed(env, tmp_path, requires, severity):
+    write(env.site / "app/__init__.py", "from . import _core")
+    write(env.site / "app/ml.py", "import torch\ntorch.ops.load_library('app_ops.so')")
+    extension(env.site / "app/_core")
+    library(env.site / "app/app_ops.so", library(tmp_path / "libtorch_cpu.so"))
+    env.record("app", requires=requires)
+    assert not env.failure("import app")
+    assert [each["severity"] for each in doctor(env.folder).findings] == [severity]

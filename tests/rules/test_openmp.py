@@ -1,6 +1,7 @@
 """openmp-runtime and openmp-conflict."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from support import vendor
 from support.elves import compile_to, conda_package, executable, library, runpath, sh, wheel
 from support.parts import program
-from support.verdicts import verify
+from support.verdicts import Report, verify
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -131,3 +132,23 @@ def test_openblas_with_its_own_threads_under_openmp(threads, warnings):
 def test_clangs_code_linked_to_libgomp():
     code = compile_to("a.o", PARALLEL, "-c", "-fPIC", "-fopenmp", compiler="clang")
     assert verify(library("liba.so", code, "-lgomp")).errors == {"openmp-conflict"}
+
+
+@pytest.mark.parametrize(("first", "status"), [("libomp.so.5", 0), ("libgomp.so.1", 1)])
+def test_for_a_user_two_runtimes_are_an_error_in_the_order_that_fails(first, status):
+    """A thread of LLVM's runtime asks for its number, which libgomp does not know."""
+    source = """int omp_get_thread_num(void);
+        int main(void) {
+            int sum = 0;
+            _Pragma("omp parallel num_threads(2) reduction(+:sum)") sum += omp_get_thread_num();
+            return sum != 1;
+        }"""
+    sh("clang", "-fopenmp", "-c", "-o", "main.o", "-x", "c", "-", input=source)
+    runtimes = sorted(["libomp.so.5", "libgomp.so.1"], key=lambda name: name != first)
+    paths = list(map(real_runtime, runtimes))
+    folders = [f"-Wl,-rpath,{path.parent}" for path in paths]
+    sh("gcc", "-o", "app", "main.o", "-Wl,--no-as-needed", *paths, *folders)
+    assert subprocess.run(["./app"]).returncode == status
+    report = Report("doctor", "app")
+    assert (report.status, report.errors | report.warnings) == (status, {"openmp-conflict"})
+    assert "openmp-conflict" in verify("app").errors
