@@ -50,7 +50,7 @@ def _keep_freed_memory() -> None:
 
     Freeing one larger block raises its thresholds for that; see M_MMAP_THRESHOLD in mallopt(3).
     """
-    bytes(4 << 20)
+    bytes(2 << 20)
 
 
 def _prepare_streams() -> None:

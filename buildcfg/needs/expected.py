@@ -1,12 +1,13 @@
-"""What a package expects of a library that the loader does not find for it."""
+"""What a package expects of a library or a symbol that the loader does not find for it."""
 
 from buildcfg.facts.libraries import stem, without_hash
 from buildcfg.facts.toolkits import releases_with_library
 from buildcfg.facts.wheel_policy import is_of_a_framework
-from buildcfg.loader import File
-from buildcfg.loader.python import module_name
+from buildcfg.loader import File, MissingSymbols, Process
+from buildcfg.loader.python import Python, module_name
 from buildcfg.needs.artifact import Artifact
 from buildcfg.needs.missing import Missing
+from buildcfg.sources.installed import Distribution
 
 
 def may_be_loaded(missing: Missing, copy: File, artifact: Artifact) -> bool:
@@ -30,20 +31,32 @@ def should_be_installed(missing: Missing, artifact: Artifact) -> bool:
 def can_do_without(missing: Missing, artifact: Artifact, has_gpu: bool) -> bool:
     """Whether this is a module for a feature that its package leaves to the user to complete."""
     package, module = missing.user.owner, module_name(missing.user)
+    if package and package.kind == "conda":
+        return not artifact.conflicts.should_hold(missing) and _is_split_off(missing.user, artifact)
     if package and not module:
         return _is_for_an_unasked_framework(missing, artifact)
     if not package or not module or artifact.reach.is_imported_at_start(package, module):
         return False
-    if package.kind == "conda":
-        lacking = {each.user for each in artifact.missing}
-        modules = (file for file in artifact.given if file.owner is package and module_name(file))
-        is_complete = all(each.package is not package for each in artifact.conflicts.unmet)
-        has_others = not lacking.issuperset(modules)
-        return is_complete and has_others and artifact.reach.is_never_imported(package, module)
     # CuPy looks for each library itself, when its module is first used.
     code = artifact.python.code(package)
     is_essential = has_gpu and releases_with_library(missing.name)
     return not is_essential and code.loads_libraries and code.names(stem(missing.name))
+
+
+def _is_split_off(user: File, artifact: Artifact) -> bool:
+    """conda's pyarrow has all its modules, but some of their libraries are packages to opt into."""
+    package, reach = user.owner, artifact.reach
+    entries = list(filter(reach.is_entry, reach.loaders_of(user)))
+    if not package or any(each.package is package for each in artifact.conflicts.unmet):
+        return False
+    lacking = {each.user for each in artifact.missing}
+    modules = (file for file in artifact.given if file.owner is package and module_name(file))
+    return not lacking.issuperset(modules) and all(
+        each.owner is package
+        and (module := module_name(each))
+        and not reach.may_be_imported_at_start(package, module)
+        for each in entries or [user]
+    )
 
 
 def _is_for_an_unasked_framework(missing: Missing, artifact: Artifact) -> bool:
@@ -56,3 +69,25 @@ def _is_for_an_unasked_framework(missing: Missing, artifact: Artifact) -> bool:
     unloadable = {loader for file in bound for loader in artifact.reach.loaders_of(file)}
     is_required = artifact.conflicts.should_hold(missing)
     return bool(modules) and unloadable.isdisjoint(modules) and not is_required
+
+
+def possible_definers(missing: MissingSymbols, process: Process, python: Python) -> list[File]:
+    """Those that might be loaded first, as the renamed copy in an unrelated wheel is not."""
+    package = process.root.owner
+    if not isinstance(package, Distribution):
+        return list(missing.defined_by)
+    related = (None, package, missing.user.file.owner, *python.required_by(package))
+    return [
+        file
+        for file in missing.defined_by
+        if file.owner in related or without_hash(file.library_name) == file.library_name
+    ]
+
+
+def is_imported_unaided(process: Process, artifact: Artifact) -> bool:
+    """Whether an installed package imports this module with nothing loaded globally for it."""
+    package, module = process.root.owner, module_name(process.root)
+    if not (isinstance(package, Distribution) and module and artifact.is_on_a_system):
+        return False
+    is_imported = process.interpreter and artifact.reach.is_imported_at_start(package, module)
+    return bool(is_imported) and not artifact.python.code(package).loads_globally

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 
 from buildcfg.facts.libraries import is_nvidias_own, stem
 from buildcfg.loader import File
@@ -91,13 +91,19 @@ class Reach:
 
     def is_imported_at_start(self, package: Owner, module: str) -> bool:
         """Whether imports that always run lead from the top of the package to this module."""
+        return self._is_led_to(package, module, ("always",))
+
+    def may_be_imported_at_start(self, package: Owner, module: str) -> bool:
+        return self._is_led_to(package, module, get_args(Import))
+
+    def _is_led_to(self, package: Owner, module: str, kinds: tuple[Import, ...]) -> bool:
         modules = [module]
         for each in modules:
             for path, kind in self._python.code(package).imports_of(each):
                 name = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-                if kind == "always" and ("." not in name or len(modules) > _MOST_FOLLOWED):
+                if kind in kinds and ("." not in name or len(modules) > _MOST_FOLLOWED):
                     return True
-                if kind == "always" and name not in modules:
+                if kind in kinds and name not in modules:
                     modules.append(name)
         return False
 
@@ -118,6 +124,9 @@ class Reach:
             return False
         if "-packages/" in path and (".cpython-" in name or ".abi3." in name):
             return not self.is_guarded(package, name.partition(".")[0])
+        # A module need not have a tag in its name.
+        if "-packages/" in path and self.is_imported_at_start(package, name.removesuffix(".so")):
+            return True
         return not _PLUGIN_NAME.search(name) and self._python.code(package).names(stem(name))
 
     def loaded_by(self, file: File) -> list[File]:

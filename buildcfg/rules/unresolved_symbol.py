@@ -4,6 +4,7 @@ from buildcfg.facts.cxx import is_device_link_symbol
 from buildcfg.facts.libraries import is_system_library
 from buildcfg.loader import Link, Loaded, MissingSymbols, Process, unmet_versions
 from buildcfg.needs.copies import package_of, winner
+from buildcfg.needs.expected import is_imported_unaided, possible_definers
 from buildcfg.needs.imports import (
     PYTHON_PREFIXES,
     has_unseen_library,
@@ -240,11 +241,12 @@ def _other(missing: MissingSymbols, process: Process, context: Context) -> Fact 
         return UNDEFINED.error(user, symbols=names)
     if _is_for_a_program(missing):
         return None
-    if missing.defined_by:
-        definer = min(file.path for file in missing.defined_by)
-        return NOT_LINKED.warning(user, symbols=names, library=definer)
+    if definers := possible_definers(missing, process, context.artifact.python):
+        return NOT_LINKED.warning(user, symbols=names, library=min(file.path for file in definers))
     are_reached = all(link.found_by.kind != "shipped-elsewhere" for link in links)
     if lacks_a_whole_api(user, names) or not (are_reached or is_program):
+        if are_reached and is_imported_unaided(process, context.artifact):
+            return UNDEFINED.error(user, symbols=names)
         return PLUGIN.warning(user, symbols=names)
     if links:
         sources = likely_sources(missing.user, names)

@@ -45,6 +45,10 @@ class PythonCode:
         return any(word in text for _, text in self._sources() for word in _LOADING)
 
     @cached_property
+    def loads_globally(self) -> bool:
+        return self.holds(rb"RTLD_GLOBAL|setdlopenflags")
+
+    @cached_property
     def loads_a_folder(self) -> bool:
         """Whether it opens whatever libraries it finds, without naming them."""
         listing = re.compile(rb"glob\(|listdir\(|iterdir\(|scandir\(|os\.walk\(")

@@ -219,3 +219,52 @@ def test_operators_for_a_framework_that_is_not_installed(env, tmp_path, requires
     env.record("app", requires=requires)
     assert not env.failure("import app")
     assert [each["severity"] for each in doctor(env.folder).findings] == [severity]
+
+
+@pytest.mark.parametrize(("start", "severity"), [("_core", "warning"), ("flight", "error")])
+def test_a_conda_module_whose_library_is_a_package_to_opt_into(env, absent, start, severity):
+    write(env.site / "app/__init__.py", f"from . import {start}")
+    write(env.site / "app/flight.py", IMPORTS["raised-again"])
+    extension(env.site / "app/_core")
+    helper = library(env.site / "app/libhelper.so.1", absent)
+    extension(env.site / "app/_fast", absent, helper, runpath("$ORIGIN"))
+    env.record_conda("app")
+    assert bool(env.failure("import app")) == (severity == "error")
+    assert {each["severity"] for each in doctor(env.folder).findings} == {severity}
+
+
+def test_a_conda_module_whose_library_was_deleted(env):
+    helper = library(env.folder / "lib/libhelper.so.1")
+    env.record_conda("helper")
+    write(env.site / "app/__init__.py")
+    extension(env.site / "app/_core")
+    extension(env.site / "app/flight", helper, runpath("$ORIGIN/../../.."))
+    env.record_conda("app", depends=["helper"])
+    helper.unlink()
+    assert doctor(env.folder).errors == {"package-conflict"}
+
+
+def test_a_module_with_no_tag_that_is_gone(env):
+    write(env.site / "app/__init__.py", "from . import core")
+    module = extension(env.site / "app/core").rename(env.site / "app/core.so")
+    env.record("app")
+    assert not env.failure("import app")
+    module.unlink()
+    assert env.failure("import app")
+    assert doctor(env.folder).errors == {"package-conflict"}
+
+
+@pytest.mark.parametrize("count", [1, 30])
+@pytest.mark.parametrize("is_prepared", [False, True])
+def test_another_wheels_private_copy_supplies_no_symbol(env, count, is_prepared):
+    names = [f"zip_{number}" for number in range(count)]
+    copy = library(env.site / "other.libs/libzip-0123abcd.so.1", defines=names)
+    extension(env.site / "other/_core", copy, runpath("$ORIGIN/../other.libs"))
+    env.record("other")
+    preparing = f"import ctypes; ctypes.CDLL('{copy}', ctypes.RTLD_GLOBAL)" if is_prepared else ""
+    write(env.site / "app/__init__.py", f"{preparing}\nfrom . import _core")
+    older = library(env.site / "app/libzip.so.1")
+    extension(env.site / "app/_core", older, runpath("$ORIGIN"), imports=names)
+    env.record("app", requires=["other"] if is_prepared else [])
+    assert bool(env.failure("import other._core, app")) != is_prepared
+    assert bool(doctor(env.folder).errors) != is_prepared
