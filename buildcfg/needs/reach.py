@@ -122,11 +122,11 @@ class Reach:
         name = posixpath.basename(path)
         if _is_a_test(path):
             return False
-        if "-packages/" in path and (".cpython-" in name or ".abi3." in name):
-            return not self.is_guarded(package, name.partition(".")[0])
-        # A module need not have a tag in its name.
-        if "-packages/" in path and self.is_imported_at_start(package, name.removesuffix(".so")):
-            return True
+        module, is_tagged = name.partition(".")[0], ".cpython-" in name or ".abi3." in name
+        if "-packages/" in path and (
+            is_tagged or (name == f"{module}.so" and not self.is_never_imported(package, module))
+        ):
+            return not self.is_guarded(package, module)
         return not _PLUGIN_NAME.search(name) and self._python.code(package).names(stem(name))
 
     def loaded_by(self, file: File) -> list[File]:

@@ -245,12 +245,13 @@ def test_a_conda_module_whose_library_was_deleted(env):
 
 
 def test_a_module_with_no_tag_that_is_gone(env):
-    write(env.site / "app/__init__.py", "from . import core")
+    write(env.site / "app/__init__.py")
+    write(env.site / "app/draw.py", "from . import core")
     module = extension(env.site / "app/core").rename(env.site / "app/core.so")
     env.record("app")
-    assert not env.failure("import app")
+    assert not env.failure("import app.draw")
     module.unlink()
-    assert env.failure("import app")
+    assert env.failure("import app.draw")
     assert doctor(env.folder).errors == {"package-conflict"}
 
 
