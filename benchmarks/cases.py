@@ -71,7 +71,10 @@ def against_auditwheel(name, target=0):
 def against_inflating(name):
     path = inputs.wheel(name)
     case = verify(path, "inflating its largest member", floor("inflate", path), limit=1.2)
-    return case._replace(floor_name=START_AND_INFLATE, floor=floor("start_and_inflate", path))
+    return case._replace(
+        floor_name="Import click and packaging, and inflate that member into a temporary file",
+        floor=floor("start_inflate_and_keep", path),
+    )
 
 
 def against_one_core(path, reading_only=False):

@@ -28,6 +28,22 @@ def start_and_inflate(wheel):
         list(pool.map(lambda member: _inflate(wheel, member), libraries))
 
 
+def start_inflate_and_keep(wheel):
+    """Inflate its largest member while a second core writes it to a temporary file.
+
+    An ELF file's tables are found from its end, and it is too large to wait in memory.
+    """
+    import tempfile
+    from concurrent.futures import ThreadPoolExecutor
+
+    imports("click", "packaging.utils")
+    with tempfile.TemporaryFile() as file, ThreadPoolExecutor(1) as writer:
+        pending = writer.submit(file.flush)
+        for chunk in _chunks(wheel, _largest_first(wheel)[0]):
+            pending.result()
+            pending = writer.submit(file.write, chunk)
+
+
 def _largest_first(wheel):
     import zipfile
 
@@ -37,6 +53,11 @@ def _largest_first(wheel):
 
 
 def _inflate(wheel, member):
+    for _ in _chunks(wheel, member):
+        pass
+
+
+def _chunks(wheel, member):
     from isal import isal_zlib
 
     with open(wheel, "rb") as file:
@@ -44,7 +65,7 @@ def _inflate(wheel, member):
         file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
         inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
         while not inflater.eof:
-            inflater.decompress(inflater.unconsumed_tail or file.read(1 << 18), 1 << 20)
+            yield inflater.decompress(inflater.unconsumed_tail or file.read(1 << 18), 1 << 20)
 
 
 def start_and_hash(library, offset, size):
