@@ -12,12 +12,15 @@ from buildcfg.facts.tables import Version
 _SIGNATURES = {
     b"OPENBLAS_BLOCK_FACTOR": "openblas",
     b"Math Kernel Library Version": "mkl",
-    b"libblis: Aborting.": "blis",
-    b"libgomp: \0": "gnu",
-    b" OMP library type: ": "kmp",
     b"/dev/nvidia": "driver",
     b"terminate called after throwing an instance of '\0": "libstdc++",
 }
+# One search finds all that start with `lib`: these, and the names of NVIDIA's libraries.
+_LIB_SIGNATURES = {b"libblis: Aborting.": "blis", b"libgomp: \0": "gnu", b"library type: ": "kmp"}
+_AFTER_LIB = re.compile(
+    rb"lib(?:blis: Aborting\.|gomp: \0|rary type: (?<= OMP library type: )"
+    rb"|(?:cuda|cudnn|nv)[\w-]{0,40}\.so(?:\.\d+){0,3}(?=\0))"
+)
 _CUDA_SIGNATURES = {
     b"cudaErrorInsufficientDriver\0": "cudart",
     b" NCCL INFO ": "nccl",
@@ -43,7 +46,11 @@ def read_marks(
     signatures = {} if is_nvidias_own(soname) else _SIGNATURES
     for chunk in _chunks(data):
         embedded.update(name for signature, name in signatures.items() if signature in chunk)
-        opens.update(match.decode() for match in _NVIDIA_LIBRARY.findall(chunk))
+        for text in _AFTER_LIB.findall(chunk):
+            if text not in _LIB_SIGNATURES:
+                opens.add(text.decode())
+            elif signatures:
+                embedded.add(_LIB_SIGNATURES[text])
     if "libcuda.so.1" in opens or any(name.startswith("libnvidia-ml") for name in opens):
         wanted = {t: name for t, name in _CUDA_SIGNATURES.items() if signatures or name == "cudart"}
         # The runtime comes last on a link line, so its strings lie near the end.
@@ -67,9 +74,6 @@ def read_marks(
         int(date[1]) if date else None,
         "driver" in embedded,
     )
-
-
-_NVIDIA_LIBRARY = re.compile(rb"(lib(?:cuda|cudnn|nv)[\w-]{0,40}\.so(?:\.\d+){0,3})\x00")
 
 
 def _chunks(regions: list[Blob], backwards: bool = False) -> Iterator[bytes]:
