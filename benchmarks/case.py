@@ -30,6 +30,8 @@ class Case(NamedTuple):
     floor_name: str = ""
     floor: str = ""
     """A shell line that does only the part of the work that no tuning can remove."""
+    reading: str = ""
+    """A shell line in which buildcfg starts and reads the input, and runs no loader or rule."""
 
 
 def line(*words):
@@ -43,3 +45,7 @@ def buildcfg(*arguments):
 def floor(name, *arguments):
     """The line that runs one function of floors.py."""
     return line(sys.executable, Path(__file__).with_name("floors.py"), name, *arguments)
+
+
+def reading(path):
+    return floor("start_and_read", path)

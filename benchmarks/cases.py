@@ -1,13 +1,12 @@
 """The rows of the benchmark: a command, the same work through the API, and its peer."""
 
 import os
-import sys
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
 import inputs
-from case import Case, buildcfg, floor, line
+from case import Case, buildcfg, floor, line, reading
 from elftools.elf.elffile import ELFFile
 from images import image_cases
 
@@ -65,6 +64,7 @@ def against_auditwheel(name, target=0):
     return case._replace(
         floor_name=START_AND_INFLATE,
         floor=floor("start_and_inflate", path) if target else "",
+        reading=reading(path) if target else "",
     )
 
 
@@ -74,14 +74,14 @@ def against_inflating(name):
     return case._replace(
         floor_name="Import click and packaging, and inflate that member into a temporary file",
         floor=floor("start_inflate_and_keep", path),
+        reading=reading(path),
     )
 
 
 def against_one_core(path, reading_only=False):
     """The rules run on one core, so on a prefix they hide how well the reading is shared out."""
     cores = sorted(os.sched_getaffinity(0))
-    script = f"from buildcfg.sources.inputs import read_inputs; read_inputs([{str(path)!r}])"
-    command = line(sys.executable, "-c", script) if reading_only else verify(path).command
+    command = reading(path) if reading_only else verify(path).command
     one, two = (line(program("taskset"), "-c", ",".join(map(str, cores[:n]))) for n in (1, 2))
     return Case(f"{two} {command}", "", "one core", f"{one} {command}", 0 if reading_only else 1.7)
 
@@ -98,6 +98,7 @@ def libmxnet():
     return verify(path, "cuobjdump", f"{cuobjdump()} {line(path)}", 20)._replace(
         floor_name="Import click, and hash the symbol names",
         floor=floor("start_and_hash", path, names.sh_offset, names.sh_size),
+        reading=reading(path),
     )
 
 
@@ -146,6 +147,7 @@ def torch_environment():
     return against_lddtree(folder)._replace(
         floor_name="Import click, open every file, and search constant data once",
         floor=floor("start_and_search", folder),
+        reading=reading(folder),
     )
 
 

@@ -68,6 +68,16 @@ def _chunks(wheel, member):
             yield inflater.decompress(inflater.unconsumed_tail or file.read(1 << 18), 1 << 20)
 
 
+def start_and_read(path):
+    """What `verify` does before it models the loader. This alone runs buildcfg's own code."""
+    from buildcfg.cli.process import whole_process
+    from buildcfg.cli.verify import command  # noqa: F401
+    from buildcfg.sources.inputs import read_inputs
+
+    with whole_process():
+        read_inputs([path])
+
+
 def start_and_hash(library, offset, size):
     """Hash each name in a string table, in the order in which they lie."""
     imports("click")

@@ -17,7 +17,7 @@ from cases import CASES
 
 COLUMNS = ["Work", "CLI, s", "API, s", "Largest, MiB", "All, MiB", "Peer", "Peer, s", "Ratio"]
 COLUMNS += ["Target"]
-FLOOR_COLUMNS = ["Work", "Floor", "Floor, s", "CLI, s", "Ratio at the floor", "Target"]
+FLOOR_COLUMNS = ["Work", "Floor", "Floor, s", "Ratio at the floor", "Reading, s", "Its ratio"]
 
 # A line is repeated until it has had the first of these, and never once it has had the second.
 LEAST_SECONDS, MOST_SECONDS = 1, 5
@@ -52,7 +52,7 @@ def compared(case, ours, theirs):
 def rows(name, case, rounds):
     """The row of results, and that of the floor if there is one."""
     largest, total = measure.memory(case.command)
-    lines = {"ours": case.command, "peer": case.peer, "floor": case.floor}
+    lines = {"ours": case.command, "peer": case.peer, "floor": case.floor, "reading": case.reading}
     timers = {key: partial(measure.seconds, each) for key, each in lines.items() if each}
     if case.peer_api_call:
         timers["api"] = partial(measure.api_seconds, case.api_call)
@@ -68,8 +68,10 @@ def rows(name, case, rounds):
         result += [case.peer_name, f"{times['peer']:.2f}", *compared(case, ours, times["peer"])]
     if not case.floor:
         return result, None
-    at_the_floor = compared(case, times["floor"], times["peer"])
-    return result, [name, case.floor_name, f"{times['floor']:.2f}", result[1], *at_the_floor]
+    bounds = [name, case.floor_name]
+    for key in ("floor", "reading") if case.reading else ("floor",):
+        bounds += [f"{times[key]:.2f}", compared(case, times[key], times["peer"])[0]]
+    return result, bounds
 
 
 def echo_row(cells, columns):
