@@ -170,7 +170,8 @@ RULE = Rule(
     explanation="Each runtime takes itself for the only one. Mixed, they abort, hang, or give "
     "wrong numbers with no message: FindBLAS with FindOpenMP under GCC puts MKL's Intel layer on "
     "libgomp. Files named together, and the extension modules of a wheel, count as one process. "
-    "Two copies of one runtime, or a pthreads OpenBLAS under OpenMP, are a warning.",
+    "Two copies of one runtime, or a pthreads OpenBLAS under OpenMP, are a warning. So, in "
+    "`doctor` and `matrix`, is libgomp behind a runtime that takes all its calls.",
     builder_fix="Choose one with openmp.runtime and build every part with the flags from "
     "`buildcfg gen`.",
     user_fix="Install builds that share one OpenMP runtime, as those of one conda channel do.",

@@ -1,6 +1,6 @@
 recipe:
   name: buildcfg
-  version: "0.2.0"
+  version: "0.2.1"
 
 outputs:
   # conda-forge has neither of the first two, so their wheels are packaged here.

@@ -7,12 +7,12 @@ from spack_repo.builtin.build_systems.python import PythonPackage
 class PyBuildcfg(PythonPackage):
     """Generate CMake settings for CUDA, BLAS and OpenMP builds, and verify the result."""
 
-    url = f"file://{os.getcwd()}/buildcfg-0.2.0.tar.gz"
+    url = f"file://{os.getcwd()}/buildcfg-0.2.1.tar.gz"
     manual_download = True
 
     license("Apache-2.0")
 
-    version("0.2.0")
+    version("0.2.1")
 
     depends_on("python@3.10:", type=("build", "run"))
     depends_on("py-hatchling@1.27:", type="build")
