@@ -36,10 +36,9 @@ def run_in_processes(
     Returns early if the workers cannot start or one is killed. The caller then does the rest.
     """
     done: SimpleQueue[Future[tuple[int, Result]]] = SimpleQueue()
-    with _started(calls, count) as futures:
+    with _started(calls, count, meanwhile) as futures:
         for future in futures:
             future.add_done_callback(done.put)
-        meanwhile()
         left = len(futures)
         while left:
             try:
@@ -54,7 +53,9 @@ def run_in_processes(
 
 
 @contextmanager
-def _started(calls: Mapping[int, Callable[[], Any]], count: int) -> Iterator[list[Future[Any]]]:
+def _started(
+    calls: Mapping[int, Callable[[], Any]], count: int, meanwhile: Callable[[], None]
+) -> Iterator[list[Future[Any]]]:
     """A future for each call, or none at all where this process may not have a pool."""
     pool, futures = None, []
     others = set(multiprocessing.active_children())
@@ -65,6 +66,8 @@ def _started(calls: Mapping[int, Callable[[], Any]], count: int) -> Iterator[lis
             # Only a fork shares the seed of `hash`, by which exported symbols are kept.
             pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _adopt, (calls,))
             futures = [pool.submit(_call, key) for key in calls]
+        # Ctrl-C waits for this too, since an import can turn it into another error or lose it.
+        meanwhile()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield futures
     finally:

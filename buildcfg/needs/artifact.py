@@ -39,6 +39,7 @@ class Artifact:
         self.python = Python(self.loader)
         self.is_on_a_system = environment.is_machine
         """Whether the search is a machine's or an image's, which has all that there is."""
+        self.lacks_glibc = environment.is_machine and not environment.systems.glibc
         self.packages = inputs.packages
         self.linker = linker
         """The profile's linker, after asking it where the profile gave a path."""

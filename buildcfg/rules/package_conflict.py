@@ -142,7 +142,7 @@ def _not_installed(unmet: Unmet, artifact: Artifact) -> Facts:
 def _lost_targets(unmet: Unmet, artifact: Artifact) -> Iterator[str]:
     """The absent package's libraries that links lead to, as conda's libblas.so.3 does to MKL's."""
     for link, target in filter(None, (each.dangling for each in artifact.missing)):
-        is_its_link = artifact.tree.installed.owner_of(link) is unmet.package
+        is_its_link = link in unmet.package.binaries
         if is_its_link and supplies(canonical(unmet.dependency.name), posixpath.basename(target)):
             yield posixpath.basename(target)
 

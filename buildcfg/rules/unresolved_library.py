@@ -142,7 +142,7 @@ def _of_file(user: File, lacks: list[Missing], context: Context) -> Facts:
         if missing.dangling:
             link, target = missing.dangling
             yield DANGLING_LINK.error(user, library=name, link=link, target=target)
-        elif is_whole and name in GLIBC_LIBRARIES and not artifact.loader.environment.systems.glibc:
+        elif artifact.lacks_glibc and name in GLIBC_LIBRARIES:
             yield _no_glibc(missing, artifact)
         elif copy and (is_whole or is_installed):
             yield from _off_the_path(missing, copy, context)
