@@ -15,9 +15,14 @@ def may_be_loaded(missing: Missing, copy: File, artifact: Artifact) -> bool:
     package = missing.user.owner
     if not package or missing.is_part or not artifact.python.code(package).is_known:
         return True
+    return is_loaded_by_another_module(missing, copy, artifact)
+
+
+def is_loaded_by_another_module(missing: Missing, copy: File, artifact: Artifact) -> bool:
+    """Whether a module of the same package loads the copy, and not through the file in need."""
     loaders = artifact.reach.loaders_of(copy)
     others = set(filter(module_name, loaders)).difference(artifact.reach.loaders_of(missing.user))
-    return any(module.owner is package for module in others)
+    return any(module.owner is missing.user.owner for module in others)
 
 
 def should_be_installed(missing: Missing, artifact: Artifact) -> bool:

@@ -10,7 +10,12 @@ from buildcfg.loader import File
 from buildcfg.loader.python import is_in_python_package
 from buildcfg.loader.tree import in_package
 from buildcfg.needs.artifact import Artifact
-from buildcfg.needs.expected import can_do_without, may_be_loaded, should_be_installed
+from buildcfg.needs.expected import (
+    can_do_without,
+    is_loaded_by_another_module,
+    may_be_loaded,
+    should_be_installed,
+)
 from buildcfg.needs.missing import Missing
 from buildcfg.needs.mixed_copies import foreign_cudnn_parts
 from buildcfg.needs.starting import has_musl
@@ -206,7 +211,12 @@ def _off_the_path(missing: Missing, copy: File, context: Context) -> Facts:
         and is_in_python_package(user)
         and may_be_loaded(missing, copy, artifact)
     ):
-        yield LOADED_BY_PYTHON.warning(user, copy=copy.path, **facts)
+        # What no module links is a plugin, which one of them opens once it has loaded.
+        is_plugin = not artifact.reach.is_imported(user)
+        is_served = is_plugin and is_loaded_by_another_module(missing, copy, artifact)
+        yield LOADED_BY_PYTHON.fact(
+            "note" if is_served else "warning", user, copy=copy.path, **facts
+        )
     elif copy.package:
         yield OFF_THE_PATH.error(user, copy=copy.path, package=copy.package.name, **facts)
     else:

@@ -269,3 +269,14 @@ def test_another_wheels_private_copy_supplies_no_symbol(env, count, is_prepared)
     env.record("app", requires=["other"] if is_prepared else [])
     assert bool(env.failure("import other._core, app")) != is_prepared
     assert bool(doctor(env.folder).errors) != is_prepared
+
+
+def test_a_plugin_gets_the_library_that_its_module_has_loaded(env):
+    opening = "import ctypes; ctypes.CDLL(f'{__path__[0]}/plugins/area.so')"
+    write(env.site / "app/__init__.py", f"from . import _core\n{opening}")
+    core = library(env.site / "app/libcore.so")
+    extension(env.site / "app/_core", core, runpath("$ORIGIN"))
+    library(env.site / "app/plugins/area.so", core)
+    env.record("app")
+    assert not env.failure("import app")
+    assert not doctor(env.folder).findings
