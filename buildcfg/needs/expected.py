@@ -8,6 +8,7 @@ from buildcfg.loader.python import Python, module_name
 from buildcfg.needs.artifact import Artifact
 from buildcfg.needs.missing import Missing
 from buildcfg.sources.installed import Distribution
+from buildcfg.sources.python_code import Owner
 
 
 def may_be_loaded(missing: Missing, copy: File, artifact: Artifact) -> bool:
@@ -36,11 +37,13 @@ def should_be_installed(missing: Missing, artifact: Artifact) -> bool:
 def can_do_without(missing: Missing, artifact: Artifact, has_gpu: bool) -> bool:
     """Whether this is a module for a feature that its package leaves to the user to complete."""
     package, module = missing.user.owner, module_name(missing.user)
-    if package and package.kind == "conda":
-        return not artifact.conflicts.should_hold(missing) and _is_split_off(missing.user, artifact)
-    if package and not module:
-        return _is_for_an_unasked_framework(missing, artifact)
-    if not package or not module or artifact.reach.is_imported_at_start(package, module):
+    if not package:
+        return False
+    if package.kind == "conda":
+        return _is_split_off(missing, package, artifact)
+    if not module:
+        return _is_for_an_unasked_framework(missing, package, artifact)
+    if artifact.reach.is_imported_at_start(package, module):
         return False
     # CuPy looks for each library itself, when its module is first used.
     code = artifact.python.code(package)
@@ -48,29 +51,29 @@ def can_do_without(missing: Missing, artifact: Artifact, has_gpu: bool) -> bool:
     return not is_essential and code.loads_libraries and code.names(stem(missing.name))
 
 
-def _is_split_off(user: File, artifact: Artifact) -> bool:
+def _is_split_off(missing: Missing, package: Owner, artifact: Artifact) -> bool:
     """conda's pyarrow has all its modules, but some of their libraries are packages to opt into."""
-    package, reach = user.owner, artifact.reach
-    entries = list(filter(reach.is_entry, reach.loaders_of(user)))
-    if not package or any(each.package is package for each in artifact.conflicts.unmet):
+    conflicts, reach = artifact.conflicts, artifact.reach
+    if conflicts.should_hold(missing) or any(each.package is package for each in conflicts.unmet):
         return False
     lacking = {each.user for each in artifact.missing}
-    modules = (file for file in artifact.given if file.owner is package and module_name(file))
-    return not lacking.issuperset(modules) and all(
+    if lacking.issuperset(reach.modules_of(package)):
+        return False
+    entries = list(filter(reach.is_entry, reach.loaders_of(missing.user)))
+    return all(
         each.owner is package
         and (module := module_name(each))
         and not reach.may_be_imported_at_start(package, module)
-        for each in entries or [user]
+        for each in entries or [missing.user]
     )
 
 
-def _is_for_an_unasked_framework(missing: Missing, artifact: Artifact) -> bool:
+def _is_for_an_unasked_framework(missing: Missing, package: Owner, artifact: Artifact) -> bool:
     """Open3D has operators for PyTorch and TensorFlow, and neither requires nor needs them."""
-    user = missing.user
-    if user.binary.kind != "library" or not is_of_a_framework(missing.name):
+    if missing.user.binary.kind != "library" or not is_of_a_framework(missing.name):
         return False
     bound = (each.user for each in artifact.missing if is_of_a_framework(each.name))
-    modules = [file for file in artifact.given if file.owner is user.owner and module_name(file)]
+    modules = artifact.reach.modules_of(package)
     unloadable = {loader for file in bound for loader in artifact.reach.loaders_of(file)}
     is_required = artifact.conflicts.should_hold(missing)
     return bool(modules) and unloadable.isdisjoint(modules) and not is_required

@@ -85,6 +85,10 @@ class Reach:
         files = filter(_has_gpu_code, self._files_of[back_end.owner])
         return not any(self.of(file) == "required" for file in files)
 
+    def modules_of(self, package: Owner) -> list[File]:
+        """Its extension modules among the given files."""
+        return list(filter(module_name, self._files_of[package]))
+
     def is_imported(self, file: File) -> bool:
         """Whether an extension module is this file, or loads it."""
         return any(map(module_name, self.loaders_of(file)))
@@ -201,7 +205,7 @@ class Reach:
         files = self._files_of[package]
         users = (user for file in files for user in self._users[file])
         return (
-            any(map(module_name, files))
+            bool(self.modules_of(package))
             or any(user.owner is not package for user in users)
             or any(self._is_offered(file, package) for file in files if file.binary.is_linked)
         )

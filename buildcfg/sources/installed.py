@@ -78,8 +78,8 @@ class Place:
         if self.kind == "conda":
             return [self]
         folders = [*self.installed.python_path, self.folder]
-        settings = self.read(f"{self.prefix}/pyvenv.cfg") if self.prefix else ""
-        if self.home and re.search(r"(?im)^include-system-site-packages *= *true", settings):
+        sees_system = re.search(r"(?im)^include-system-site-packages *= *true", self._venv_settings)
+        if self.home and sees_system:
             for base in (f"{self.home}/..", f"{self.home}/../local"):
                 folders += [f"{base}/lib/python{self.python}/{site}" for site in SITE_FOLDERS]
         real = [folder for folder in map(self.tree.resolve, folders) if folder]
@@ -89,8 +89,11 @@ class Place:
     @property
     def home(self) -> str | None:
         """The folder of the Python that made a venv."""
-        settings = self.read(f"{self.prefix}/pyvenv.cfg") if self.prefix else ""
-        return next(iter(re.findall(r"(?m)^home *= *(/.*\S)", settings)), None)
+        return next(iter(re.findall(r"(?m)^home *= *(/.*\S)", self._venv_settings)), None)
+
+    @cached_property
+    def _venv_settings(self) -> str:
+        return self.read(f"{self.prefix}/pyvenv.cfg") if self.prefix else ""
 
     @cached_property
     def owners(self) -> dict[str, list[Distribution]]:
